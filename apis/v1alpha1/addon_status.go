@@ -1,0 +1,87 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// AddonStatus is derived from the Addon's record and from live health. Losing it loses nothing.
+type AddonStatus struct {
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Integrations reports each integration that the Addon asked for, by capability key.
+	// +optional
+	Integrations map[string]IntegrationStatus `json:"integrations,omitempty"`
+	// URLs lists the addresses of the Addon's routes.
+	// +optional
+	URLs []string `json:"urls,omitempty"`
+	// History lists the latest deploys, newest first.
+	// +optional
+	History []HistoryEntry `json:"history,omitempty"`
+	// Warnings lists what deserves a look but holds nothing back.
+	// +optional
+	Warnings []string `json:"warnings,omitempty"`
+	// LastHandledReconcileAt echoes the annotation capstan.dev/reconcile-requested-at.
+	// +optional
+	LastHandledReconcileAt string `json:"lastHandledReconcileAt,omitempty"`
+}
+
+// IntegrationState says how far an integration has come.
+type IntegrationState string
+
+// The states of an integration.
+const (
+	// IntegrationApplied means that the provider's objects are in place.
+	IntegrationApplied IntegrationState = "Applied"
+	// IntegrationPending means that the objects are known but not all written yet.
+	IntegrationPending IntegrationState = "Pending"
+	// IntegrationWaiting means that a required capability is missing or has never been Ready.
+	IntegrationWaiting IntegrationState = "Waiting"
+	// IntegrationSkipped means that an optional integration is not possible yet.
+	IntegrationSkipped IntegrationState = "Skipped"
+	// IntegrationUnsupported means that the provider cannot honour a field of a required integration.
+	IntegrationUnsupported IntegrationState = "Unsupported"
+)
+
+// IntegrationStatus reports one integration.
+type IntegrationStatus struct {
+	// +optional
+	Provider string           `json:"provider,omitempty"`
+	State    IntegrationState `json:"state"`
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// Outcome is how a deploy ended.
+type Outcome string
+
+// The outcomes of a deploy.
+const (
+	OutcomeInProgress Outcome = "InProgress"
+	OutcomeDeployed   Outcome = "Deployed"
+	OutcomeFailed     Outcome = "Failed"
+	// OutcomeRolledBack marks a deploy that restored the last good release after a failed upgrade.
+	OutcomeRolledBack Outcome = "RolledBack"
+)
+
+// HistoryEntry describes one deploy.
+type HistoryEntry struct {
+	// Sequence counts deploys from 0.
+	Sequence   int64    `json:"sequence"`
+	DeployedBy Deployer `json:"deployedBy"`
+	Outcome    Outcome  `json:"outcome"`
+	// ChartVersion is the version that the source resolved to.
+	// +optional
+	ChartVersion string `json:"chartVersion,omitempty"`
+	// SourceRevision is the digest or the commit that the source resolved to.
+	// +optional
+	SourceRevision string `json:"sourceRevision,omitempty"`
+	// +optional
+	HelmRevision int `json:"helmRevision,omitempty"`
+	// Time is when the deploy began.
+	// +optional
+	Time metav1.Time `json:"time,omitzero"`
+	// +optional
+	Message string `json:"message,omitempty"`
+}

@@ -1,0 +1,73 @@
+package v1alpha1
+
+// Condition types. Ready is always present; Reconciling, Stalled, Diverged and Drifted only while true.
+const (
+	ConditionReady       = "Ready"
+	ConditionReconciling = "Reconciling"
+	ConditionStalled     = "Stalled"
+	// ConditionReleased says whether the chart of the current spec is deployed.
+	ConditionReleased = "Released"
+	// ConditionIntegrated says whether every required integration is in place.
+	ConditionIntegrated = "Integrated"
+	// ConditionDiverged says that someone else deployed something other than the spec.
+	ConditionDiverged = "Diverged"
+	// ConditionDrifted lists the changed objects that the Addon reports rather than repairs.
+	ConditionDrifted = "Drifted"
+)
+
+// Reason is the reason of a condition or an event. docs/runbook.md says what to do about each.
+type Reason string
+
+// Reasons that mean all is well, or soon will be.
+const (
+	ReasonReady                Reason = "Ready"
+	ReasonDeployed             Reason = "Deployed"
+	ReasonIntegrated           Reason = "Integrated"
+	ReasonProgressing          Reason = "Progressing"
+	ReasonSuspended            Reason = "Suspended"
+	ReasonDeleting             Reason = "Deleting"
+	ReasonAwaitingInstaller    Reason = "AwaitingInstaller"
+	ReasonWaitingForCapability Reason = "WaitingForCapability"
+	ReasonWaitingForDependency Reason = "WaitingForDependency"
+	ReasonWaitingForDependents Reason = "WaitingForDependents"
+	ReasonReleaseInProgress    Reason = "ReleaseInProgress"
+)
+
+// Reasons for refusing an Addon before anything is written.
+const (
+	ReasonInvalidSpec        Reason = "InvalidSpec"
+	ReasonSourceFailed       Reason = "SourceFailed"
+	ReasonValuesFailed       Reason = "ValuesFailed"
+	ReasonRenderFailed       Reason = "RenderFailed"
+	ReasonLimitExceeded      Reason = "LimitExceeded"
+	ReasonUnsupported        Reason = "Unsupported"
+	ReasonNotAllowed         Reason = "NotAllowed"
+	ReasonProviderFailed     Reason = "ProviderFailed"
+	ReasonHostTaken          Reason = "HostTaken"
+	ReasonDependencyCycle    Reason = "DependencyCycle"
+	ReasonPreexistingObjects Reason = "PreexistingObjects"
+	ReasonForbidden          Reason = "Forbidden"
+	ReasonPlanFailed         Reason = "PlanFailed"
+)
+
+// Reasons for trouble during or after a deploy.
+const (
+	ReasonApplyFailed     Reason = "ApplyFailed"
+	ReasonHookFailed      Reason = "HookFailed"
+	ReasonTimedOut        Reason = "TimedOut"
+	ReasonUnhealthy       Reason = "Unhealthy"
+	ReasonRolledBack      Reason = "RolledBack"
+	ReasonDiverged        Reason = "Diverged"
+	ReasonDrifted         Reason = "Drifted"
+	ReasonRecordUnusable  Reason = "RecordUnusable"
+	ReasonReconcileFailed Reason = "ReconcileFailed"
+)
+
+// Reasons that only events carry.
+const (
+	ReasonHandedOver    Reason = "HandedOver"
+	ReasonDriftRepaired Reason = "DriftRepaired"
+	ReasonAdopted       Reason = "Adopted"
+	ReasonOrphaned      Reason = "Orphaned"
+	ReasonUninstalled   Reason = "Uninstalled"
+)

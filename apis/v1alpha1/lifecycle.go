@@ -1,0 +1,153 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Deployer is who performs a deploy.
+//
+// +kubebuilder:validation:Enum=Operator;Installer
+type Deployer string
+
+// The parties that deploy.
+const (
+	DeployerOperator  Deployer = "Operator"
+	DeployerInstaller Deployer = "Installer"
+)
+
+// CreateStrategy decides what happens when an object already exists and is not the Addon's.
+//
+// +kubebuilder:validation:Enum=FailIfExists;Adopt;SkipIfExists
+type CreateStrategy string
+
+// The create strategies.
+const (
+	CreateFailIfExists CreateStrategy = "FailIfExists"
+	CreateAdopt        CreateStrategy = "Adopt"
+	CreateSkipIfExists CreateStrategy = "SkipIfExists"
+)
+
+// UpdateStrategy decides how an object that the Addon owns is changed.
+//
+// +kubebuilder:validation:Enum=Apply;ReplaceIfImmutable;Never
+type UpdateStrategy string
+
+// The update strategies.
+const (
+	UpdateApply              UpdateStrategy = "Apply"
+	UpdateReplaceIfImmutable UpdateStrategy = "ReplaceIfImmutable"
+	UpdateNever              UpdateStrategy = "Never"
+)
+
+// DeleteStrategy decides what happens to an object that is pruned, or whose Addon is deleted.
+//
+// +kubebuilder:validation:Enum=Delete;Orphan
+type DeleteStrategy string
+
+// The delete strategies.
+const (
+	DeleteDelete DeleteStrategy = "Delete"
+	DeleteOrphan DeleteStrategy = "Orphan"
+)
+
+// DriftStrategy decides what happens when someone else changes an object.
+//
+// +kubebuilder:validation:Enum=Repair;Report;Ignore
+type DriftStrategy string
+
+// The drift strategies.
+const (
+	DriftRepair DriftStrategy = "Repair"
+	DriftReport DriftStrategy = "Report"
+	DriftIgnore DriftStrategy = "Ignore"
+)
+
+// FailureStrategy decides what follows a failed deploy. A failure never uninstalls.
+//
+// +kubebuilder:validation:Enum=Retry;Rollback
+type FailureStrategy string
+
+// The failure strategies.
+const (
+	FailureRetry    FailureStrategy = "Retry"
+	FailureRollback FailureStrategy = "Rollback"
+)
+
+// PostHookOrder places a chart's post-install and post-upgrade hooks relative to the wait for health.
+//
+// +kubebuilder:validation:Enum=BeforeReady;AfterReady
+type PostHookOrder string
+
+// The orders: as with plain Helm, and as with its --wait.
+const (
+	PostHooksBeforeReady PostHookOrder = "BeforeReady"
+	PostHooksAfterReady  PostHookOrder = "AfterReady"
+)
+
+// Strategies are the choices that can be made for each object. An empty field leaves the choice to an earlier rule.
+type Strategies struct {
+	// Create defaults to FailIfExists. Only an Addon can say Adopt, never its package.
+	// +optional
+	Create CreateStrategy `json:"create,omitempty"`
+	// Update defaults to Apply.
+	// +optional
+	Update UpdateStrategy `json:"update,omitempty"`
+	// Delete defaults to Delete.
+	// +optional
+	Delete DeleteStrategy `json:"delete,omitempty"`
+	// Drift defaults to Repair.
+	// +optional
+	Drift DriftStrategy `json:"drift,omitempty"`
+}
+
+// Lifecycle says how an Addon's objects are created, updated and deleted.
+type Lifecycle struct {
+	// InitialDeploy says who performs the first deploy. It has no effect afterwards.
+	// +optional
+	InitialDeploy Deployer `json:"initialDeploy,omitempty"`
+
+	Strategies `json:",inline"`
+
+	// OnFailure defaults to Retry. Rollback applies to upgrades only.
+	// +optional
+	OnFailure FailureStrategy `json:"onFailure,omitempty"`
+	// PostHooks defaults to BeforeReady.
+	// +optional
+	PostHooks PostHookOrder `json:"postHooks,omitempty"`
+	// Timeout bounds each wait of a deploy: for a hook, or for health. The default is 5m.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(ms|s|m|h))+$`
+	// +kubebuilder:validation:MaxLength=24
+	// +optional
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+	// Rules choose strategies for some objects. The last match wins.
+	// +kubebuilder:validation:MaxItems=256
+	// +optional
+	Rules []LifecycleRule `json:"rules,omitempty"`
+}
+
+// LifecycleRule chooses strategies for the objects that it matches.
+type LifecycleRule struct {
+	Match ObjectMatch `json:"match"`
+
+	Strategies `json:",inline"`
+
+	// IgnoreFields lists JSON pointers to fields that are set on creation and then left alone.
+	// +kubebuilder:validation:items:Pattern=`^/.+`
+	// +optional
+	IgnoreFields []string `json:"ignoreFields,omitempty"`
+}
+
+// ObjectMatch selects objects. Every field that is set must match.
+type ObjectMatch struct {
+	// Group is an API group: unset means any, and "" the core group.
+	// +optional
+	Group *string `json:"group,omitempty"`
+	// +optional
+	Kind string `json:"kind,omitempty"`
+	// Name is a glob.
+	// +optional
+	Name string `json:"name,omitempty"`
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+}

@@ -1,0 +1,40 @@
+package v1alpha1
+
+// Finalizer holds an Addon or a capability until what it deployed has been removed or orphaned.
+const Finalizer = "capstan.dev/finalizer"
+
+// Annotations that users put on an Addon.
+const (
+	// AnnotationInstalled, set to "true", says that an installer that leaves no Helm release has finished.
+	AnnotationInstalled = "capstan.dev/installed"
+	// AnnotationReconcileRequestedAt holds an opaque token. A new one resolves the source again, checks every
+	// object and retries a failed deploy at once; status.lastHandledReconcileAt then echoes it.
+	AnnotationReconcileRequestedAt = "capstan.dev/reconcile-requested-at"
+	// AnnotationForceRequestedAt makes that reconcile deploy, if it holds the same token.
+	AnnotationForceRequestedAt = "capstan.dev/force-requested-at"
+)
+
+// Annotations that choose a strategy for one object of a chart.
+const (
+	AnnotationCreate = "capstan.dev/create"
+	AnnotationUpdate = "capstan.dev/update"
+	AnnotationDelete = "capstan.dev/delete"
+)
+
+// Marks that Capstan puts on objects. These keys are version 1 of the marks: a new meaning takes a new key.
+const (
+	// AnnotationOwner holds the namespace/name of the Addon that owns the object.
+	AnnotationOwner = "capstan.dev/owner"
+	// AnnotationOrphanedBy holds the namespace/name of the Addon that left the object, and may take it back.
+	AnnotationOrphanedBy = "capstan.dev/orphaned-by"
+	// AnnotationAdopted is "true" on an object that existed before its Addon, which protects it.
+	AnnotationAdopted = "capstan.dev/adopted"
+	// AnnotationHookRun identifies the run of a deploy that created a hook's object.
+	AnnotationHookRun = "capstan.dev/hook-run"
+	// AnnotationSecretsChecksum, on a pod template, restarts the pods when a Secret that Capstan builds changes.
+	AnnotationSecretsChecksum = "capstan.dev/secrets-checksum"
+	// LabelAddon holds the Addon's name, on the pods of an Addon that asks for mesh or network.
+	LabelAddon = "capstan.dev/addon"
+	// LabelComponent is "true" on an Addon that a capability's provider installs.
+	LabelComponent = "capstan.dev/component"
+)

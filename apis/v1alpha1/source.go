@@ -1,0 +1,61 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Source locates a chart: in an OCI registry, a chart repository, a git repository or, for the CLI, a folder.
+//
+// +kubebuilder:validation:XValidation:rule="(has(self.url) ? 1 : 0) + (has(self.git) ? 1 : 0) + (has(self.path) ? 1 : 0) == 1",message="set exactly one of url, git and path"
+// +kubebuilder:validation:XValidation:rule="!has(self.url) || has(self.version) || has(self.digest)",message="a url needs a version or a digest"
+// +kubebuilder:validation:XValidation:rule="!has(self.url) || self.url.startsWith('oci://') || has(self.chart)",message="a chart repository needs chart, the chart's name"
+type Source struct {
+	// URL is oci://host/path/chart, or the http(s) address of a chart repository.
+	// +kubebuilder:validation:MaxLength=2048
+	// +kubebuilder:validation:Pattern=`^(oci|https?)://.+$`
+	// +optional
+	URL string `json:"url,omitempty"`
+	// Chart is the chart's name in a chart repository.
+	// +optional
+	Chart string `json:"chart,omitempty"`
+	// Version is an exact version or a semver range.
+	// +optional
+	Version string `json:"version,omitempty"`
+	// Digest pins an OCI manifest, or a repository's chart archive.
+	// +kubebuilder:validation:Pattern=`^sha256:[a-f0-9]{64}$`
+	// +optional
+	Digest string `json:"digest,omitempty"`
+	// +optional
+	Git *GitSource `json:"git,omitempty"`
+	// Path is a chart folder or archive, relative to the manifest. Only the CLI reads it.
+	// +optional
+	Path string `json:"path,omitempty"`
+	// SecretRef names a Secret in the Addon's namespace with credentials, a private CA, or both.
+	// +optional
+	SecretRef *LocalReference `json:"secretRef,omitempty"`
+	// PlainHTTP reaches an OCI registry without TLS.
+	// +optional
+	PlainHTTP bool `json:"plainHTTP,omitempty"`
+	// Interval is how often a version range or a branch is resolved again. The default is 10m.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(ms|s|m|h))+$`
+	// +kubebuilder:validation:MaxLength=24
+	// +optional
+	Interval *metav1.Duration `json:"interval,omitempty"`
+}
+
+// GitSource is a chart folder in a git repository.
+type GitSource struct {
+	// +kubebuilder:validation:MinLength=1
+	URL string `json:"url"`
+	// Ref is a tag, a branch or a commit. The default is the remote's HEAD.
+	// +optional
+	Ref string `json:"ref,omitempty"`
+	// Path is the chart's folder. The default is the repository's root.
+	// +optional
+	Path string `json:"path,omitempty"`
+}
+
+// LocalReference names an object in the same namespace.
+type LocalReference struct {
+	// +kubebuilder:validation:MinLength=1
+	Name string `json:"name"`
+}

@@ -1,0 +1,91 @@
+// Package fault sorts failures by who can fix them, and carries the reason that status reports.
+package fault
+
+import (
+	"errors"
+	"fmt"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+)
+
+// Class says what ends a failure.
+type Class int
+
+const (
+	// Transient failures may pass if tried again. An error that is no *Error counts as one.
+	Transient Class = iota
+	// Stalled failures need a person to change something.
+	Stalled
+	// Waiting is no failure: something else has to happen first, and a watch will tell.
+	Waiting
+)
+
+// Error is a failure with a reason. Its message goes to status, events and logs, so it holds no secret.
+// It is plain data, and keeps its meaning across a process boundary.
+type Error struct {
+	Class  Class           `json:"class"`
+	Reason v1alpha1.Reason `json:"reason"`
+	// Field is the path of the field at fault in the user's object, such as spec.integrations.routing.routes.web.port
+	// or spec.patches[0]. The CLI turns it into a file and a line.
+	Field   string `json:"field,omitempty"`
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string {
+	if e.Field == "" {
+		return e.Message
+	}
+	return e.Field + ": " + e.Message
+}
+
+// At names the field at fault, and returns e.
+func (e *Error) At(field string) *Error {
+	e.Field = field
+	return e
+}
+
+// Stall returns a failure that a person must fix.
+func Stall(reason v1alpha1.Reason, format string, args ...any) *Error {
+	return &Error{Class: Stalled, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// Wait returns the reason that work cannot go on yet.
+func Wait(reason v1alpha1.Reason, format string, args ...any) *Error {
+	return &Error{Class: Waiting, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// Retry returns a failure that may pass by itself.
+func Retry(reason v1alpha1.Reason, format string, args ...any) *Error {
+	return &Error{Class: Transient, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// Of classifies err by the first *Error in its tree, and keeps the whole of its text. It returns nil for nil.
+func Of(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	first, ok := errors.AsType[*Error](err)
+	if !ok {
+		return &Error{Class: Transient, Reason: v1alpha1.ReasonReconcileFailed, Message: err.Error()}
+	}
+	if first.Error() == err.Error() {
+		return first
+	}
+	return &Error{Class: first.Class, Reason: first.Reason, Message: err.Error()}
+}
+
+// All splits what errors.Join made into its failures, in order.
+func All(err error) []*Error {
+	if err == nil {
+		return nil
+	}
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok {
+		return []*Error{Of(err)}
+	}
+	var all []*Error
+	for _, e := range joined.Unwrap() {
+		all = append(all, All(e)...)
+	}
+	return all
+}

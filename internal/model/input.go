@@ -1,0 +1,64 @@
+package model
+
+import (
+	"encoding/json"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+)
+
+// Input is all that compiling one Addon depends on, apart from its chart and what it reads through a Cluster.
+type Input struct {
+	Addon    *v1alpha1.Addon
+	Platform Platform
+	// Previous is the Addon's latest Bundle, if it has one. Its chart is reused while spec.source is unchanged,
+	// its render while Release.Key is, and its generated values always.
+	Previous *Bundle
+	// Refresh resolves spec.source again even though it is unchanged.
+	Refresh bool
+	// Upgrade and HelmRevision are what a new render sees as .Release.IsUpgrade and .Release.Revision.
+	Upgrade      bool
+	HelmRevision int
+	// Dir is the folder that spec.source.path is relative to. It is empty in the operator, which refuses paths.
+	Dir string
+}
+
+// Platform is the platform as one Addon sees it. During a rollout, two Addons may see it differently.
+type Platform struct {
+	// Namespace is the operator's. An Addon in it is the platform's own, and is not confined.
+	Namespace string      `json:"namespace"`
+	Images    ImagePolicy `json:"images,omitzero"`
+	// Capabilities has an entry, by key, for each capability that is declared.
+	Capabilities map[string]Capability `json:"capabilities,omitempty"`
+}
+
+// ImagePolicy redirects the images of every workload, for an air gap.
+type ImagePolicy struct {
+	// Registry replaces each image's registry host.
+	Registry string `json:"registry,omitempty"`
+	// PullSecret is added to each pod template's imagePullSecrets.
+	PullSecret string `json:"pullSecret,omitempty"`
+}
+
+// Capability is one capability as one Addon sees it.
+type Capability struct {
+	// Ready says that the capability has been Ready once. Offline, every declared capability has.
+	Ready bool `json:"ready,omitempty"`
+	// Active is the revision that the Addon is assigned to.
+	Active *Revision `json:"active"`
+	// Beside is the other provider, while a swap has two of them running.
+	Beside *Revision `json:"beside,omitempty"`
+	// Relaxed says that a Strict mesh accepts plaintext for this Addon, while a swap lasts.
+	Relaxed bool `json:"relaxed,omitempty"`
+}
+
+// Revision is one provider's definition together with one set of settings. It never changes; it is stored with
+// the capability's record, so its JSON is part of that format.
+type Revision struct {
+	// ID is a digest of the rest.
+	ID       string `json:"id"`
+	Provider string `json:"provider"`
+	// Files is the provider's CUE, by file name.
+	Files map[string]string `json:"files"`
+	// Spec is the capability's spec, less what only steers a rollout.
+	Spec json.RawMessage `json:"spec"`
+}

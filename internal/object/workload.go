@@ -1,0 +1,66 @@
+package object
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Kinds that the engine treats specially.
+var (
+	ConfigMap = schema.GroupKind{Kind: "ConfigMap"}
+	CRD       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	Job       = schema.GroupKind{Group: "batch", Kind: "Job"}
+	Namespace = schema.GroupKind{Kind: "Namespace"}
+	Pod       = schema.GroupKind{Kind: "Pod"}
+	PV        = schema.GroupKind{Kind: "PersistentVolume"}
+	PVC       = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	Secret    = schema.GroupKind{Kind: "Secret"}
+	Service   = schema.GroupKind{Kind: "Service"}
+)
+
+var podTemplatePaths = map[schema.GroupKind][]string{
+	{Group: "apps", Kind: "Deployment"}:  {"spec", "template"},
+	{Group: "apps", Kind: "StatefulSet"}: {"spec", "template"},
+	{Group: "apps", Kind: "DaemonSet"}:   {"spec", "template"},
+	{Group: "apps", Kind: "ReplicaSet"}:  {"spec", "template"},
+	{Kind: "ReplicationController"}:      {"spec", "template"},
+	{Group: "batch", Kind: "CronJob"}:    {"spec", "jobTemplate", "spec", "template"},
+	Job:                                  {"spec", "template"},
+	Pod:                                  {},
+}
+
+// PodTemplatePath returns where a workload of this kind keeps its pods' metadata and spec: the root, for a Pod.
+// It reports false for a kind that is no workload.
+func PodTemplatePath(kind schema.GroupKind) ([]string, bool) {
+	path, ok := podTemplatePaths[kind]
+	return slices.Clone(path), ok
+}
+
+// AddPodMetadata merges labels and annotations into the pod template of u, if it is a workload.
+func AddPodMetadata(u *unstructured.Unstructured, labels, annotations map[string]string) error {
+	path, ok := PodTemplatePath(u.GroupVersionKind().GroupKind())
+	if !ok {
+		return nil
+	}
+	for field, added := range map[string]map[string]string{"labels": labels, "annotations": annotations} {
+		if len(added) == 0 {
+			continue
+		}
+		at := slices.Concat(path, []string{"metadata", field})
+		merged, _, err := unstructured.NestedNullCoercingStringMap(u.Object, at...)
+		if err != nil {
+			return err
+		}
+		if merged == nil {
+			merged = map[string]string{}
+		}
+		maps.Copy(merged, added)
+		if err := unstructured.SetNestedStringMap(u.Object, merged, at...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
