@@ -1,4 +1,72 @@
 package v1alpha1
 
+import "k8s.io/apimachinery/pkg/util/intstr"
+
 // Integrations says what an app needs from the platform, by capability.
-type Integrations struct{}
+//
+// An Addon's integrations merge over its package's, key by key. So no field of a request is required here, and
+// none has a default in the CRD: a request is completed and checked after the merge.
+type Integrations struct {
+	// +optional
+	Logging *LoggingRequest `json:"logging,omitempty"`
+	// +optional
+	Mesh *MeshRequest `json:"mesh,omitempty"`
+	// +optional
+	Monitoring *MonitoringRequest `json:"monitoring,omitempty"`
+	// +optional
+	Network *NetworkRequest `json:"network,omitempty"`
+	// +optional
+	PKI *PKIRequest `json:"pki,omitempty"`
+	// +optional
+	Routing *RoutingRequest `json:"routing,omitempty"`
+	// +optional
+	RuntimeSecurity *RuntimeSecurityRequest `json:"runtimeSecurity,omitempty"`
+	// +optional
+	SSO *SSORequest `json:"sso,omitempty"`
+}
+
+// Toggle lets an Addon turn off what its package asks for.
+type Toggle struct {
+	// Enabled set to false turns this off.
+	// +optional
+	Enabled *bool `json:"enabled,omitempty"`
+}
+
+// IsEnabled reports whether enabled is true or unset.
+func (t Toggle) IsEnabled() bool { return t.Enabled == nil || *t.Enabled }
+
+// Request holds the fields that every integration has.
+type Request struct {
+	Toggle `json:",inline"`
+	// Optional skips the integration while it is not possible, instead of holding back the app.
+	// +optional
+	Optional *bool `json:"optional,omitempty"`
+}
+
+// IsOptional reports whether optional is true.
+func (r Request) IsOptional() bool { return r.Optional != nil && *r.Optional }
+
+// Pods selects some of an app's pods, by workload or by selector.
+type Pods struct {
+	// Workload is a glob that matches the name of exactly one of the app's workloads.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	Workload string `json:"workload,omitempty"`
+	// Selector holds pod labels. It may match pods that no chart renders.
+	// +optional
+	Selector map[string]string `json:"selector,omitempty"`
+}
+
+// Target is a port of one of the app's Services, or a container port of some of its pods.
+type Target struct {
+	// Service is a glob that matches the name of exactly one of the app's Services.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	Service string `json:"service,omitempty"`
+
+	Pods `json:",inline"`
+
+	// Port is a name or a number.
+	// +optional
+	Port *intstr.IntOrString `json:"port,omitempty"`
+}

@@ -1,0 +1,267 @@
+package v1alpha1
+
+import (
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// CapabilityName is the name of every capability: a cluster has one of each kind.
+const CapabilityName = "default"
+
+// The keys by which an Addon's integrations name the capabilities.
+const (
+	KeyLogging         = "logging"
+	KeyMesh            = "mesh"
+	KeyMonitoring      = "monitoring"
+	KeyNetwork         = "network"
+	KeyPKI             = "pki"
+	KeyRouting         = "routing"
+	KeyRuntimeSecurity = "runtimeSecurity"
+	KeySSO             = "sso"
+)
+
+// Capability is what the capability kinds have in common, so that one reconciler serves them all.
+//
+// +kubebuilder:object:generate=false
+type Capability interface {
+	metav1.Object
+	runtime.Object
+	// Key is the capability's name in an Addon's integrations.
+	Key() string
+	// CommonSpec points into the object, at the fields of its spec that every kind has.
+	CommonSpec() *CapabilitySpec
+	// CommonStatus points into the object, at its status.
+	CommonStatus() *CapabilityStatus
+}
+
+// Management says who installs a provider.
+//
+// +kubebuilder:validation:Enum=Managed;External
+type Management string
+
+// The parties that install a provider.
+const (
+	ManagementManaged  Management = "Managed"
+	ManagementExternal Management = "External"
+)
+
+// CapabilitySpec holds the fields that every capability has.
+type CapabilitySpec struct {
+	// Provider names the provider. Changing it starts a swap.
+	// +kubebuilder:validation:MaxLength=40
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Provider string `json:"provider"`
+	// Management defaults to Managed. With External someone else installs the provider, and Addons are still
+	// integrated with it.
+	// +optional
+	Management Management `json:"management,omitempty"`
+	// External describes an installation that Capstan did not make. It is inert while management is Managed.
+	// +optional
+	External *ExternalProvider `json:"external,omitempty"`
+	// ProviderSettings holds settings by provider name. An entry is inert until its provider is chosen.
+	// +kubebuilder:validation:MaxProperties=16
+	// +optional
+	ProviderSettings map[string]ProviderSettings `json:"providerSettings,omitempty"`
+	// Lifecycle applies to the provider's components.
+	// +optional
+	Lifecycle Lifecycle `json:"lifecycle,omitzero"`
+	// Swap steers the move of Addons to another provider, a new definition or new settings.
+	// +optional
+	Swap SwapSpec `json:"swap,omitzero"`
+}
+
+// ExternalProvider says what cannot be derived about a provider that someone else installed.
+type ExternalProvider struct {
+	// Facts merge over those that the provider would give if Capstan had installed it.
+	// +kubebuilder:validation:Type=object
+	// +optional
+	Facts *apiextensionsv1.JSON `json:"facts,omitempty"`
+	// Peers say where the provider's pods run, by the provider's name for them.
+	// +kubebuilder:validation:MaxProperties=32
+	// +optional
+	Peers map[string]ExternalPeer `json:"peers,omitempty"`
+}
+
+// ExternalPeer is a set of a provider's pods.
+type ExternalPeer struct {
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace"`
+	// Selector holds labels of the pods. It defaults to those that the provider's own chart gives them.
+	// +optional
+	Selector map[string]string `json:"selector,omitempty"`
+	// Ports are the pods' ports that apps connect to. They default to the provider's.
+	// +optional
+	Ports []PortNumber `json:"ports,omitempty"`
+}
+
+// ProviderSettings is what only one provider understands.
+type ProviderSettings struct {
+	// Config is checked against the provider's own schema.
+	// +kubebuilder:validation:Type=object
+	// +optional
+	Config *apiextensionsv1.JSON `json:"config,omitempty"`
+	// Components overrides the provider's components, by name.
+	// +kubebuilder:validation:MaxProperties=32
+	// +optional
+	Components map[string]ComponentOverride `json:"components,omitempty"`
+}
+
+// ComponentOverride merges over the Addon that a provider gives for one component.
+type ComponentOverride struct {
+	// +optional
+	Source *SourceOverride `json:"source,omitempty"`
+	// +kubebuilder:validation:Type=object
+	// +optional
+	Values *apiextensionsv1.JSON `json:"values,omitempty"`
+	// ValuesFrom reads from the operator's namespace. What it reads wins over the provider's own values.
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	ValuesFrom []ValuesReference `json:"valuesFrom,omitempty"`
+	// +optional
+	Lifecycle Lifecycle `json:"lifecycle,omitzero"`
+}
+
+// SourceOverride changes some fields of a component's source, and leaves the rest.
+type SourceOverride struct {
+	// +kubebuilder:validation:MaxLength=2048
+	// +kubebuilder:validation:Pattern=`^(oci|https?)://.+$`
+	// +optional
+	URL string `json:"url,omitempty"`
+	// +optional
+	Chart string `json:"chart,omitempty"`
+	// +optional
+	Version string `json:"version,omitempty"`
+	// +kubebuilder:validation:Pattern=`^sha256:[a-f0-9]{64}$`
+	// +optional
+	Digest string `json:"digest,omitempty"`
+	// Git replaces the component's whole source.
+	// +optional
+	Git *GitSource `json:"git,omitempty"`
+	// +optional
+	SecretRef *LocalReference `json:"secretRef,omitempty"`
+	// +optional
+	PlainHTTP bool `json:"plainHTTP,omitempty"`
+}
+
+// SwapSpec steers a rollout.
+type SwapSpec struct {
+	// BatchSize is how many Addons move at a time. The default is 10.
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	BatchSize int32 `json:"batchSize,omitempty"`
+	// Paused stops Addons from moving.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+	// AllowPlaintext lets a Strict mesh accept plaintext while it is swapped: two meshes share no mTLS.
+	// +optional
+	AllowPlaintext bool `json:"allowPlaintext,omitempty"`
+	// Retire names the old provider of Routing, once DNS points at the new one. Until then both serve every route.
+	// +optional
+	Retire string `json:"retire,omitempty"`
+}
+
+// CapabilityStatus is derived from the capability's record and its components. Losing it loses nothing.
+type CapabilityStatus struct {
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Provider is the one in effect. It changes when a swap ends.
+	// +optional
+	Provider string `json:"provider,omitempty"`
+	// Swap is present while Addons move to another provider, a new definition or new settings.
+	// +optional
+	Swap *SwapStatus `json:"swap,omitempty"`
+	// Components lists the Addons, in the operator's namespace, that install the provider.
+	// +optional
+	Components []ComponentStatus `json:"components,omitempty"`
+	// Warnings lists what deserves a look but holds nothing back.
+	// +optional
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// SwapPhase says how far a swap has come.
+type SwapPhase string
+
+// The phases of a swap, in order. Only a Strict mesh relaxes and tightens, and only Routing awaits retirement.
+const (
+	SwapPlanning           SwapPhase = "Planning"
+	SwapInstalling         SwapPhase = "Installing"
+	SwapRelaxing           SwapPhase = "Relaxing"
+	SwapMoving             SwapPhase = "Moving"
+	SwapTightening         SwapPhase = "Tightening"
+	SwapAwaitingRetirement SwapPhase = "AwaitingRetirement"
+	SwapRetiring           SwapPhase = "Retiring"
+)
+
+// SwapStatus is the progress of a swap. From equals To when only the definition or the settings change.
+type SwapStatus struct {
+	From  string    `json:"from"`
+	To    string    `json:"to"`
+	Phase SwapPhase `json:"phase"`
+	// Moved counts the Addons that are on the new provider.
+	Moved int32 `json:"moved"`
+	// Total counts the Addons that use the capability.
+	Total int32 `json:"total"`
+}
+
+// ComponentStatus reports one component.
+type ComponentStatus struct {
+	// Name is that of the component's Addon.
+	Name string `json:"name"`
+	// +optional
+	Provider string `json:"provider,omitempty"`
+	Ready    bool   `json:"ready"`
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// Storage asks for a persistent volume.
+type Storage struct {
+	Size resource.Quantity `json:"size"`
+	// ClassName defaults to the cluster's default StorageClass.
+	// +optional
+	ClassName string `json:"className,omitempty"`
+}
+
+// Consent says which apps may do something. An Addon in the operator's namespace needs none.
+type Consent struct {
+	// Namespaces lists globs.
+	// +kubebuilder:validation:MaxItems=256
+	// +optional
+	Namespaces []string `json:"namespaces,omitempty"`
+}
+
+// SecretKey names one key of a Secret.
+type SecretKey struct {
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Key string `json:"key"`
+}
+
+// Duration is a length of time in days, hours, minutes and seconds, in that order: 30s, 1h30m, 15d.
+//
+// +kubebuilder:validation:MinLength=2
+// +kubebuilder:validation:MaxLength=24
+// +kubebuilder:validation:Pattern=`^([0-9]{1,5}d)?([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,5}s)?$`
+type Duration string
+
+// PortNumber is a TCP or UDP port.
+//
+// +kubebuilder:validation:Minimum=1
+// +kubebuilder:validation:Maximum=65535
+type PortNumber int32
+
+// DNSName is a host name in lower case.
+//
+// +kubebuilder:validation:MaxLength=253
+// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+type DNSName string

@@ -1,0 +1,141 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+func init() { register(&Routing{}, &RoutingList{}) }
+
+// Routing brings HTTP traffic from outside the cluster to apps.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:scope=Cluster,path=routings,categories=capstan
+// +kubebuilder:printcolumn:name="Provider",type=string,JSONPath=`.status.provider`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Swap",type=string,JSONPath=`.status.swap.phase`
+// +kubebuilder:printcolumn:name="To",type=string,JSONPath=`.status.swap.to`
+// +kubebuilder:printcolumn:name="Moved",type=integer,JSONPath=`.status.swap.moved`
+// +kubebuilder:printcolumn:name="Total",type=integer,JSONPath=`.status.swap.total`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:validation:XValidation:rule="self.metadata.name == 'default'",message="a cluster has one Routing, named default"
+type Routing struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec RoutingSpec `json:"spec"`
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status CapabilityStatus `json:"status,omitzero"`
+}
+
+// Key implements Capability.
+func (*Routing) Key() string { return KeyRouting }
+
+// CommonSpec implements Capability.
+func (c *Routing) CommonSpec() *CapabilitySpec { return &c.Spec.CapabilitySpec }
+
+// CommonStatus implements Capability.
+func (c *Routing) CommonStatus() *CapabilityStatus { return &c.Status }
+
+// RoutingList is a list of Routing objects.
+//
+// +kubebuilder:object:root=true
+type RoutingList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Routing `json:"items"`
+}
+
+// RoutingSpec chooses a provider, and holds the settings that every provider understands.
+type RoutingSpec struct {
+	CapabilitySpec  `json:",inline"`
+	RoutingSettings `json:",inline"`
+}
+
+// RoutingSettings are the neutral settings of routing.
+type RoutingSettings struct {
+	// Domain is what routes' subdomains lie under.
+	Domain DNSName `json:"domain"`
+	// DefaultGateway serves the routes that name none. It is needed when there are several gateways.
+	// +optional
+	DefaultGateway string `json:"defaultGateway,omitempty"`
+	// Gateways defaults to one, public, with plain HTTP.
+	// +kubebuilder:validation:MaxProperties=16
+	// +optional
+	Gateways map[string]Gateway `json:"gateways,omitempty"`
+}
+
+// Gateway is one entrance to the cluster, with an address of its own.
+type Gateway struct {
+	// Domain defaults to the capability's.
+	// +optional
+	Domain DNSName `json:"domain,omitempty"`
+	// +optional
+	TLS *GatewayTLS `json:"tls,omitempty"`
+	// +optional
+	Service GatewayService `json:"service,omitzero"`
+	// Allow says who may use the gateway. The default is everyone.
+	// +optional
+	Allow *Consent `json:"allow,omitempty"`
+}
+
+// GatewayTLS says where a gateway's certificate comes from.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.secretName) != (has(self.fromPKI) && self.fromPKI)",message="set exactly one of secretName and fromPKI"
+type GatewayTLS struct {
+	// SecretName names a TLS Secret in the operator's namespace.
+	// +optional
+	SecretName string `json:"secretName,omitempty"`
+	// FromPKI has the PKI's default issuer sign a certificate for the gateway's domain.
+	// +optional
+	FromPKI bool `json:"fromPKI,omitempty"`
+}
+
+// GatewayService shapes the Service in front of a gateway.
+type GatewayService struct {
+	// Type defaults to LoadBalancer.
+	// +kubebuilder:validation:Enum=LoadBalancer;NodePort;ClusterIP
+	// +optional
+	Type corev1.ServiceType `json:"type,omitempty"`
+	// +optional
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// RoutingRequest publishes an app's Services.
+type RoutingRequest struct {
+	Request `json:",inline"`
+	// +kubebuilder:validation:MaxProperties=64
+	// +optional
+	Routes map[string]Route `json:"routes,omitempty"`
+}
+
+// Route sends the requests for a host to a Service.
+type Route struct {
+	Toggle `json:",inline"`
+	// Service is a glob that matches the name of exactly one of the app's Services.
+	// +optional
+	Service string `json:"service,omitempty"`
+	// Port is a name or a number of the Service.
+	// +optional
+	Port *intstr.IntOrString `json:"port,omitempty"`
+	// Gateway defaults to the platform's default gateway.
+	// +optional
+	Gateway string `json:"gateway,omitempty"`
+	// Subdomain lies under the gateway's domain, and defaults to the Addon's name.
+	// +optional
+	Subdomain DNSName `json:"subdomain,omitempty"`
+	// Host is a full name, instead of a subdomain.
+	// +optional
+	Host DNSName `json:"host,omitempty"`
+	// Paths lists prefixes. The default is /.
+	// +kubebuilder:validation:MaxItems=16
+	// +optional
+	Paths []string `json:"paths,omitempty"`
+	// Timeout bounds each request.
+	// +optional
+	Timeout Duration `json:"timeout,omitempty"`
+}

@@ -1,0 +1,156 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+func init() { register(&SingleSignOn{}, &SingleSignOnList{}) }
+
+// SingleSignOn gives apps one place to log users in.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:scope=Cluster,path=singlesignons,categories=capstan,shortName=sso
+// +kubebuilder:printcolumn:name="Provider",type=string,JSONPath=`.status.provider`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Swap",type=string,JSONPath=`.status.swap.phase`
+// +kubebuilder:printcolumn:name="To",type=string,JSONPath=`.status.swap.to`
+// +kubebuilder:printcolumn:name="Moved",type=integer,JSONPath=`.status.swap.moved`
+// +kubebuilder:printcolumn:name="Total",type=integer,JSONPath=`.status.swap.total`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:validation:XValidation:rule="self.metadata.name == 'default'",message="a cluster has one SingleSignOn, named default"
+type SingleSignOn struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec SingleSignOnSpec `json:"spec"`
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status CapabilityStatus `json:"status,omitzero"`
+}
+
+// Key implements Capability.
+func (*SingleSignOn) Key() string { return KeySSO }
+
+// CommonSpec implements Capability.
+func (c *SingleSignOn) CommonSpec() *CapabilitySpec { return &c.Spec.CapabilitySpec }
+
+// CommonStatus implements Capability.
+func (c *SingleSignOn) CommonStatus() *CapabilityStatus { return &c.Status }
+
+// SingleSignOnList is a list of SingleSignOn objects.
+//
+// +kubebuilder:object:root=true
+type SingleSignOnList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []SingleSignOn `json:"items"`
+}
+
+// SingleSignOnSpec chooses a provider, and holds the settings that every provider understands.
+type SingleSignOnSpec struct {
+	CapabilitySpec       `json:",inline"`
+	SingleSignOnSettings `json:",inline"`
+}
+
+// SingleSignOnSettings are the neutral settings of single sign-on.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.subdomain) || !has(self.host)",message="set at most one of subdomain and host"
+type SingleSignOnSettings struct {
+	// Subdomain lies under the gateway's domain, and defaults to sso.
+	// +optional
+	Subdomain DNSName `json:"subdomain,omitempty"`
+	// Host is a full name, instead of a subdomain.
+	// +optional
+	Host DNSName `json:"host,omitempty"`
+	// Gateway defaults to Routing's default gateway.
+	// +optional
+	Gateway string `json:"gateway,omitempty"`
+	// Upstreams are the identity providers that users come from.
+	// +kubebuilder:validation:MaxProperties=32
+	// +optional
+	Upstreams map[string]Upstream `json:"upstreams,omitempty"`
+}
+
+// Upstream is an identity provider that logins are passed on to.
+type Upstream struct {
+	// DisplayName defaults to the upstream's key.
+	// +optional
+	DisplayName string       `json:"displayName,omitempty"`
+	OIDC        OIDCUpstream `json:"oidc"`
+}
+
+// OIDCUpstream is a client at an OpenID Connect provider.
+type OIDCUpstream struct {
+	// +kubebuilder:validation:MaxLength=2048
+	// +kubebuilder:validation:Pattern=`^https?://.+$`
+	Issuer string `json:"issuer"`
+	// +kubebuilder:validation:MinLength=1
+	ClientID string `json:"clientID"`
+	// ClientSecret is read from a Secret in the operator's namespace.
+	ClientSecret SecretKey `json:"clientSecret"`
+	// Scopes defaults to openid, profile and email.
+	// +optional
+	Scopes []string `json:"scopes,omitempty"`
+}
+
+// SSORequest registers an app's clients.
+type SSORequest struct {
+	Request `json:",inline"`
+	// +kubebuilder:validation:MaxProperties=32
+	// +optional
+	Clients map[string]SSOClient `json:"clients,omitempty"`
+}
+
+// SSOProtocol is a protocol for logging in.
+//
+// +kubebuilder:validation:Enum=OIDC;SAML
+type SSOProtocol string
+
+// The protocols for logging in.
+const (
+	SSOProtocolOIDC SSOProtocol = "OIDC"
+	SSOProtocolSAML SSOProtocol = "SAML"
+)
+
+// Scope is what a client may ask to know.
+//
+// +kubebuilder:validation:Enum=openid;profile;email;groups;offline_access
+type Scope string
+
+// SSOClient is one client. Its ID is <namespace>.<addon>.<entry>.
+type SSOClient struct {
+	Toggle `json:",inline"`
+	// Protocol defaults to OIDC.
+	// +optional
+	Protocol SSOProtocol `json:"protocol,omitempty"`
+	// Route names one of the Addon's own routes. It is needed with redirectPaths.
+	// +optional
+	Route string `json:"route,omitempty"`
+	// RedirectPaths lie on the route's host.
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	RedirectPaths []string `json:"redirectPaths,omitzero"`
+	// Public makes a client that has no secret.
+	// +optional
+	Public *bool `json:"public,omitempty"`
+	// LoopbackRedirects are URLs on localhost, for the public client of a CLI.
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	LoopbackRedirects []string `json:"loopbackRedirects,omitzero"`
+	// Scopes defaults to openid, profile and email.
+	// +kubebuilder:validation:MaxItems=5
+	// +optional
+	Scopes []Scope `json:"scopes,omitempty"`
+	// +optional
+	Secret ClientSecret `json:"secret,omitzero"`
+}
+
+// ClientSecret shapes the Secret that holds a client's clientID and clientSecret.
+type ClientSecret struct {
+	// Name defaults to one derived from the Addon's and the client's.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	Name string `json:"name,omitempty"`
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+}
