@@ -120,7 +120,7 @@ const (
 	UsageClient CertificateUsage = "Client"
 )
 
-// Certificate is for a Service or a route of the Addon's own. Exactly one of the two is set.
+// Certificate is for a Service or a route of the Addon's own. Exactly one of service, route and dnsNames is set.
 type Certificate struct {
 	Toggle `json:",inline"`
 	// Service is a glob that matches the name of exactly one of the app's Services.
@@ -129,6 +129,10 @@ type Certificate struct {
 	// Route names one of the Addon's routes.
 	// +optional
 	Route string `json:"route,omitempty"`
+	// DNSNames are any names, wildcards included. Only an Addon in the operator's namespace may give them.
+	// +kubebuilder:validation:MaxItems=64
+	// +optional
+	DNSNames []string `json:"dnsNames,omitempty"`
 	// Issuer defaults to the platform's default issuer.
 	// +optional
 	Issuer string `json:"issuer,omitempty"`

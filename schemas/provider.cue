@@ -1,0 +1,270 @@
+// The provider contract, version v1. A provider's files are unified with #Provider, and see every definition of
+// this package without an import. provider_capabilities.cue has what differs between the capabilities.
+package schemas
+
+import (
+	"encoding/hex"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// A provider is static data and three pure functions. Capstan fills a function's `in` and reads its `out`.
+//
+// Inputs arrive checked, defaulted and resolved, in the shapes of #InstallInput, #IntegrateInput and
+// #AggregateInput. They are not checked again here, because #Integrate runs for every Addon.
+#Provider: {
+	// The version of this contract. Within one, inputs only gain fields and outputs only gain optional ones.
+	contract!: "v1"
+
+	// The key of the capability that the provider implements.
+	capability!: #Key
+
+	// One line for people.
+	description?: string
+
+	// The capabilities that must be Ready before this one is installed. They may form no cycle.
+	requires: [...#Key]
+
+	// The capabilities whose settings the provider reads, where they are declared.
+	uses: [...#Key]
+
+	// The kinds that #Integrate makes, less those that Kubernetes itself serves. An External provider is Ready
+	// when they are served.
+	apis: [...{group!: string, version!: string, kind!: string}]
+
+	// The request fields that the provider delivers, out of #Capabilities[capability].fields. Any other that an
+	// Addon sets, to something other than its default, is reported as Unsupported.
+	honours: [...string]
+
+	// The schema of spec.providerSettings.<provider>.config, with its defaults. Write `#Config: {}` for none.
+	#Config: _
+
+	// Runs once for each spec of the capability, Managed or External, and never sees an Addon.
+	#Install: {
+		in: {config: #Config, ...}
+		out: #InstallOutput
+		...
+	}
+
+	// Runs once for each Addon that asks for the capability, after its chart is rendered.
+	#Integrate: {
+		in: {config: #Config, ...}
+		out: #IntegrateOutput
+		...
+	}
+
+	// Optional. Runs over the shares of all Addons, and over none, while the provider is Managed. A share that
+	// makes it fail is left out and reported, so say what a good one is: `in: shares: [...{share: #Share}]`.
+	#Aggregate: {
+		in: {config: #Config, ...}
+		out: #AggregateOutput
+		...
+	}
+}
+
+#Key: "logging" | "mesh" | "monitoring" | "network" | "pki" | "routing" | "runtimeSecurity" | "sso"
+
+// What every function is given.
+#Context: {
+	// The operator's namespace. Components' Addons live here, and so do the Secrets that settings name.
+	namespace: string
+
+	// The provider's own name.
+	provider:   string
+	management: "Managed" | "External"
+
+	// spec.external, while management is External. Capstan merges it over the facts and peers of #Install.
+	external?: {facts?: {...}, peers?: [string]: {namespace: string, selector?: #Labels, ports?: [...int]}}
+
+	// The neutral spec, with its defaults: #Capabilities[capability].settings.
+	settings: {...}
+	config: {...}
+
+	// An entry for each capability in `requires`, and for each in `uses` that is declared.
+	platform: [#Key]: {
+		settings: {...}
+
+		// Only for those in `requires`.
+		facts?: {...}
+		peers?: [string]: #Peer
+	}
+
+	// Another provider of the capability runs beside this one.
+	swapping: bool
+}
+
+#InstallInput: #Context
+
+#InstallOutput: {
+	// Addon specs, checked as a user's are, and dropped while management is External. Each becomes the Addon
+	// <key in lower case>-<provider>-<name> in the operator's namespace, so set targetNamespace and releaseName.
+	// dependsOn names a sibling by its name here. Every integration is made optional, and the hosts of routes
+	// are reserved for the platform. The name `platform` is taken by the component that deploys `objects`.
+	components: [string]: {...}
+
+	// Components that other providers may give too, with the very same spec. The Addon has just this name, and
+	// lasts while any provider gives it.
+	shared: [string]: {...}
+
+	// Platform objects, such as a gateway or an issuer, applied once the components are Ready. They are dropped
+	// while management is External.
+	objects: [string]: #Object
+
+	// What only the provider knows: #Capabilities[capability].facts. Capstan adds the neutral ones.
+	facts: {...}
+
+	// What the provider's pods are to apps, by the names in #Capabilities[capability].peers.
+	peers: [string]: #Peer
+
+	// For a mesh: ports at which one proxy calls another, in place of the app's own. They are opened wherever
+	// the network lets two pods of the mesh talk.
+	tunnelPorts: [...int]
+
+	// For a PKI: where each private issuer's certificate lies, by issuer. Capstan reads it for trust bundles,
+	// and takes only certificates from it. The first of the keys that has one is used.
+	authorities: [string]: {namespace!: string, secretName!: string, keys!: [string, ...string]}
+
+	// Settings that the provider cannot honour: a path under spec, such as "mode", and why. They stall the
+	// capability, or block a swap to it.
+	unsupported: [string]: string
+
+	// Shown in the capability's status.
+	warnings: [...string]
+}
+
+#IntegrateInput: {
+	#Context
+
+	// Those of #Install, with spec.external merged over them.
+	facts: {...}
+	peers: [string]: #Peer
+
+	addon: {
+		#Addon
+
+		// Every workload of the app, hooks included, sorted by id.
+		workloads: [...#Workload]
+	}
+
+	// #Capabilities[capability].request.
+	request: {...}
+}
+
+#IntegrateOutput: {
+	// Written with the operator's rights, in any namespace, and pruned when they are no longer given.
+	objects: [string]: #Object
+
+	// Added to the pod template of every workload. A change restarts the pods.
+	pods: #PodMetadata
+
+	// Added to one workload, by its id, over `pods`.
+	workloads: [string]: #PodMetadata
+
+	// Values that Capstan copies from a Secret in the app's namespace, so that CUE never sees them: the key of
+	// an entry of `objects`, a JSON pointer into it, and the Secret's name and key.
+	secrets: [...{object!: string, pointer!: =~"^/", name!: string, key!: string}]
+
+	// Fields that cannot be honoured with this value: a path under the request, such as "routes.web.timeout",
+	// and why. Nothing else of the output is then used.
+	unsupported: [string]: string
+
+	// Shown in the Addon's status.
+	warnings: [...string]
+
+	// This Addon's input to #Aggregate.
+	share?: _
+}
+
+#AggregateInput: {
+	#Context
+
+	// Sorted by the Addon's id.
+	shares: [...{addon: #Addon, share: _}]
+}
+
+#AggregateOutput: {
+	// Chart values by component, merged over those of #Install.
+	values: [string]: {...}
+
+	// Platform objects. One replaces the object of #Install that has its key.
+	objects: [string]: #Object
+}
+
+#Addon: {
+	// <the Addon's own namespace>/<name>, unique in the cluster.
+	id:   string
+	name: string
+
+	// Where the app runs.
+	namespace:   string
+	releaseName: string
+	objectName:  #ObjectName
+}
+
+// A name for objects, made for one Addon or one entry of its request. It is stable, and unique across the
+// cluster and across providers. It has at most 52 characters, so a suffix of 11 still leaves a DNS label.
+#ObjectName: =~"^[a-z0-9]([-a-z0-9]{0,50}[a-z0-9])?$"
+
+#Workload: {
+	// <kind>/<name>.
+	id:   string
+	kind: string
+	name: string
+
+	// Matches the workload's pods, and as few of the app's other pods as their labels allow.
+	selector:       #Labels
+	serviceAccount: string
+
+	// Init containers included.
+	containers: [...string]
+
+	// The chart creates it as a hook.
+	hook: bool
+}
+
+// A set of a provider's pods.
+#Peer: {
+	namespace!: string
+	podLabels!: #Labels
+
+	// The pods' ports that apps connect to. None means any.
+	ports: [...int]
+
+	// The pods are in the mesh, so the ports that they call need not accept plaintext.
+	meshed?: bool
+}
+
+// An object without a namespace is cluster-scoped.
+#Object: {apiVersion!: string, kind!: string, metadata!: {name!: string, ...}, ...}
+
+#PodMetadata: {labels: #Labels, annotations: [string]: string}
+
+#Labels: [string]: string
+
+#SecretKey: {name: string, key: string}
+
+// text has hours, minutes and seconds only, such as "360h" or "1m30s".
+#Duration: {seconds: int, text: string}
+
+// Encodes the text, followed by the bytes that suffixHex spells, as base32 in lower case without padding.
+// CUE's standard library has no such encoding.
+#Base32: {
+	text!:     string
+	suffixHex: *"" | string
+
+	let digits = hex.Encode(text) + suffixHex
+	let groups = math.Ceil(len(digits) / 10)
+	let padded = digits + strings.Repeat("0", groups*10-len(digits))
+
+	// Five bytes give eight characters. The leading 1 keeps their leading zeros.
+	let encoded = strings.Join([
+		for i, _ in strings.Split(strings.Repeat(" ", groups), "")
+		let group = strconv.ParseInt("1"+strings.SliceRunes(padded, i*10, i*10+10), 16, 64)
+		for j, c in strings.Split(strconv.FormatInt(group, 32), "") if j > 0 {
+			let at = strconv.ParseInt(c, 32, 64)
+			strings.SliceRunes("abcdefghijklmnopqrstuvwxyz234567", at, at+1)
+		},
+	], "")
+	out: strings.SliceRunes(encoded, 0, math.Ceil(len(digits)*4/5))
+}
