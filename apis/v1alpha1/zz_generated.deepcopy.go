@@ -401,6 +401,11 @@ func (in *CapabilityStatus) DeepCopy() *CapabilityStatus {
 func (in *Certificate) DeepCopyInto(out *Certificate) {
 	*out = *in
 	in.Toggle.DeepCopyInto(&out.Toggle)
+	if in.DNSNames != nil {
+		in, out := &in.DNSNames, &out.DNSNames
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Usages != nil {
 		in, out := &in.Usages, &out.Usages
 		*out = make([]CertificateUsage, len(*in))

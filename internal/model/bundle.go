@@ -96,6 +96,9 @@ type Object struct {
 	Source string `json:"source,omitempty"`
 	// Generated marks a Secret that holds a generated password or key, which protects it.
 	Generated bool `json:"generated,omitempty"`
+	// Sensitive lists JSON pointers to secret values in an object that is no Secret. They are masked wherever
+	// the object is shown.
+	Sensitive []string `json:"sensitive,omitempty"`
 }
 
 // Ref returns the object's identity.

@@ -19,6 +19,9 @@ type Cluster interface {
 	// Read returns an object that the Addon depends on, or nil if it is absent. When that object's content
 	// changes, the Addon is compiled again.
 	Read(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error)
+	// ReadPlatform is Read with the operator's rights, for an object that a provider names. It is never given
+	// a name that an Addon's author chose.
+	ReadPlatform(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error)
 	// ReadAll is Read for every object of a kind in a namespace, sorted by name.
 	ReadAll(ctx context.Context, kind schema.GroupKind, namespace string) ([]*unstructured.Unstructured, error)
 	// Lookup returns the named object, or all of the kind if name is empty, and none if the kind is not served.
