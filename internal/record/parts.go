@@ -1,0 +1,97 @@
+package record
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/model"
+)
+
+const (
+	// inlineLimit is the largest packed Bundle that is kept in its Record, and so in the operator's memory.
+	inlineLimit = 16 << 10
+	// partSize leaves room under a Secret's limit of 1 MiB.
+	partSize = 900 << 10
+)
+
+// Unpack returns the Bundle of a Snapshot.
+func (s *Store) Unpack(ctx context.Context, snapshot *model.Snapshot) (*model.Bundle, error) {
+	packed := snapshot.Packed
+	for _, name := range snapshot.Parts {
+		part, err := s.secrets.Get(ctx, name)
+		if err != nil {
+			return nil, fmt.Errorf("read the stored render: %w", err)
+		}
+		if part == nil {
+			return nil, fault.Retry(v1alpha1.ReasonRecordUnusable,
+				"Secret %s/%s, a part of the stored render, is missing; restore it from a backup", s.namespace, name)
+		}
+		packed = append(packed, part.Data[dataKey]...)
+	}
+	b := &model.Bundle{}
+	if decompress(packed, b) != nil {
+		return nil, fault.Stall(v1alpha1.ReasonRecordUnusable, "the stored render is damaged; restore the Addon's record from a backup")
+	}
+	return b, nil
+}
+
+// spill moves the Record's large Bundles into parts. Parts are named by their content and never change, so they
+// are written before the Record that names them, and writing one twice is harmless.
+func (s *Store) spill(ctx context.Context, r *model.Record) error {
+	for _, snapshot := range r.Snapshots() {
+		if len(snapshot.Packed) <= inlineLimit {
+			continue
+		}
+		var names []string
+		for chunk := range slices.Chunk(snapshot.Packed, partSize) {
+			sum := sha256.Sum256(chunk)
+			part := &corev1.Secret{
+				ObjectMeta: metav1.ObjectMeta{
+					Name:   fmt.Sprintf("%s.%x", Name(r.Key()), sum[:10]),
+					Labels: map[string]string{labelKind: kindPart, labelOf: ownerLabel(r.Key())},
+				},
+				Type: secretType, Immutable: new(true), Data: map[string][]byte{dataKey: chunk},
+			}
+			if _, err := s.secrets.Put(ctx, part); err != nil && !apierrors.IsAlreadyExists(err) {
+				return err
+			}
+			names = append(names, part.Name)
+		}
+		snapshot.Packed, snapshot.Parts = nil, names
+	}
+	return nil
+}
+
+// sweep deletes an Addon's parts but those to keep. It finds them by label, so it also clears what a crash left.
+func (s *Store) sweep(ctx context.Context, key model.Key, keep []string) error {
+	parts, err := s.client.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(s.namespace).
+		List(ctx, metav1.ListOptions{LabelSelector: labelOf + "=" + ownerLabel(key)})
+	if err != nil {
+		return err
+	}
+	for _, part := range parts.Items {
+		if slices.Contains(keep, part.Name) {
+			continue
+		}
+		if err := s.secrets.Delete(ctx, part.Name, part.UID, part.ResourceVersion); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func partsOf(r *model.Record) []string {
+	var names []string
+	for _, snapshot := range r.Snapshots() {
+		names = append(names, snapshot.Parts...)
+	}
+	return names
+}

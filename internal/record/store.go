@@ -1,0 +1,241 @@
+package record
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"capstan.dev/capstan/internal/kube"
+	"capstan.dev/capstan/internal/model"
+)
+
+// Store reads and writes Records. After Watch it answers from memory, and always reflects its own writes.
+// A write from an out-of-date Record fails with a conflict.
+type Store struct {
+	client    *kube.Client
+	secrets   kube.Secrets
+	namespace string
+
+	mu        sync.RWMutex
+	watching  bool
+	slots     map[model.Key]slot
+	claims    map[string]model.Key
+	listeners []func(model.Key)
+}
+
+// slot is what is known of one Addon's Secret.
+type slot struct {
+	resourceVersion string
+	// record is nil if the Secret is gone, or could not be read, which err then explains.
+	record *model.Record
+	err    error
+	// hosts lists the claims that the Addon holds, including those it is about to record.
+	hosts []string
+}
+
+// NewStore returns the Store of an operator's namespace.
+func NewStore(client *kube.Client, namespace string) *Store {
+	return &Store{
+		client: client, secrets: client.Secrets(namespace), namespace: namespace,
+		slots: map[model.Key]slot{}, claims: map[string]model.Key{},
+	}
+}
+
+// OnChange registers a function that is told whenever a Record changes or goes. It must not block.
+// Register before calling Watch.
+func (s *Store) OnChange(listener func(model.Key)) { s.listeners = append(s.listeners, listener) }
+
+// Watch keeps the Store current until ctx ends. It returns once every Record has been read.
+func (s *Store) Watch(ctx context.Context) error {
+	synced := make(chan struct{})
+	markSynced := sync.OnceFunc(func() { close(synced) })
+	listed := map[model.Key]bool{}
+	go kube.Stream(ctx, s.client.Core.Secrets(s.namespace), kube.Sink{
+		Selector: labelKind + "=" + kindRecord,
+		Listed:   func(o metav1.Object) { listed[s.observe(o, false)] = true },
+		Changed:  func(o metav1.Object, deleted bool) { s.observe(o, deleted) },
+		Synced: func(version string) {
+			for _, key := range s.keys() {
+				if !listed[key] {
+					s.set(key, slot{resourceVersion: version})
+				}
+			}
+			clear(listed)
+			markSynced()
+		},
+	})
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-synced:
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watching = true
+	return nil
+}
+
+// Load reads every Record once, for a command that needs List or the claims but does not Watch.
+func (s *Store) Load(ctx context.Context) error {
+	list, err := s.client.Core.Secrets(s.namespace).List(ctx, metav1.ListOptions{LabelSelector: labelKind + "=" + kindRecord})
+	if err != nil {
+		return fmt.Errorf("read the Addons' records: %w", err)
+	}
+	for i := range list.Items {
+		s.observe(&list.Items[i], false)
+	}
+	return nil
+}
+
+// Get returns a copy of an Addon's Record, or nil if it has none.
+func (s *Store) Get(ctx context.Context, key model.Key) (*model.Record, error) {
+	s.mu.RLock()
+	watching := s.watching
+	s.mu.RUnlock()
+	if !watching {
+		if err := s.reload(ctx, key); err != nil {
+			return nil, err
+		}
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	known := s.slots[key]
+	if known.record == nil {
+		return nil, known.err
+	}
+	return known.record.Clone(), nil
+}
+
+// Peek returns the Record in memory, or nil. It is shared: do not change it.
+func (s *Store) Peek(key model.Key) *model.Record {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.slots[key].record
+}
+
+// List returns the Records in memory, in no order. They are shared: do not change them.
+func (s *Store) List() []*model.Record {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	records := make([]*model.Record, 0, len(s.slots))
+	for _, known := range s.slots {
+		if known.record != nil {
+			records = append(records, known.record)
+		}
+	}
+	return records
+}
+
+// Save stores r, and updates r.Stored.
+func (s *Store) Save(ctx context.Context, r *model.Record) error {
+	if err := s.spill(ctx, r); err != nil {
+		return fmt.Errorf("store the render: %w", err)
+	}
+	secret, err := encode(r)
+	if err != nil {
+		return err
+	}
+	stored, err := s.secrets.Put(ctx, secret)
+	if err != nil {
+		if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
+			_ = s.reload(ctx, r.Key()) // The watch catches up if this fails.
+		}
+		return fmt.Errorf("save the Addon's record: %w", err)
+	}
+	had := r.Stored.Parts
+	r.Stored = model.Stored{UID: stored.UID, ResourceVersion: stored.ResourceVersion, Parts: partsOf(r)}
+	s.Remember(r)
+	if slices.ContainsFunc(had, func(name string) bool { return !slices.Contains(r.Stored.Parts, name) }) {
+		return s.sweep(ctx, r.Key(), r.Stored.Parts)
+	}
+	return nil
+}
+
+// Remember keeps r in memory without storing it. It is for progress that a restart can work out again.
+func (s *Store) Remember(r *model.Record) {
+	if r.Stored.ResourceVersion != "" {
+		s.set(r.Key(), slot{resourceVersion: r.Stored.ResourceVersion, record: r.Clone()})
+	}
+}
+
+// Delete removes r, and with it the Addon's claims.
+func (s *Store) Delete(ctx context.Context, r *model.Record) error {
+	if len(r.Stored.Parts) > 0 {
+		if err := s.sweep(ctx, r.Key(), nil); err != nil {
+			return fmt.Errorf("delete the stored render: %w", err)
+		}
+	}
+	if err := s.secrets.Delete(ctx, Name(r.Key()), r.Stored.UID, r.Stored.ResourceVersion); err != nil {
+		return fmt.Errorf("delete the Addon's record: %w", err)
+	}
+	s.set(r.Key(), slot{resourceVersion: r.Stored.ResourceVersion})
+	return nil
+}
+
+func (s *Store) reload(ctx context.Context, key model.Key) error {
+	s.mu.RLock()
+	known := s.slots[key].resourceVersion
+	s.mu.RUnlock()
+	secret, err := s.secrets.Get(ctx, Name(key))
+	if err != nil {
+		return fmt.Errorf("read the Addon's record: %w", err)
+	}
+	if secret == nil {
+		s.set(key, slot{resourceVersion: known})
+	} else {
+		s.observe(secret, false)
+	}
+	return nil
+}
+
+// observe takes in a Secret as the cluster has it, unless the Store knows as much already.
+func (s *Store) observe(o metav1.Object, deleted bool) model.Key {
+	namespace, name, _ := strings.Cut(strings.TrimPrefix(o.GetName(), "capstan.addon."), ".")
+	key := model.Key{Namespace: namespace, Name: name}
+	s.mu.RLock()
+	news := kube.Newer(o.GetResourceVersion(), s.slots[key].resourceVersion)
+	s.mu.RUnlock()
+	if secret, ok := o.(*corev1.Secret); ok && news {
+		next := slot{resourceVersion: secret.ResourceVersion}
+		if !deleted {
+			next.record, next.err = decode(secret)
+		}
+		s.put(key, next, false)
+	}
+	return key
+}
+
+func (s *Store) set(key model.Key, next slot) { s.put(key, next, true) }
+
+// put keeps whichever of two slots is newer. Of two with one version, the Store's own knowledge wins over the
+// watch's, because it may hold remembered progress.
+func (s *Store) put(key model.Key, next slot, own bool) {
+	s.mu.Lock()
+	known := s.slots[key]
+	if kube.Newer(known.resourceVersion, next.resourceVersion) || !own && known.resourceVersion == next.resourceVersion {
+		s.mu.Unlock()
+		return
+	}
+	next.hosts = s.reclaim(key, known.hosts, hostsOf(next.record))
+	s.slots[key] = next
+	if !own && next.record == nil && next.err == nil {
+		delete(s.slots, key) // The watch has passed the deletion, so nothing older can arrive.
+	}
+	s.mu.Unlock()
+	for _, listener := range s.listeners {
+		listener(key)
+	}
+}
+
+func (s *Store) keys() []model.Key {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Collect(maps.Keys(s.slots))
+}
