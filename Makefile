@@ -1,0 +1,73 @@
+# `make help` lists the targets. Go and make are all that they need: tools are pinned here, and installed into the
+# user's cache when a target first uses them.
+
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+.DEFAULT_GOAL := build
+.NOTPARALLEL:
+
+export CGO_ENABLED := 0
+
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/capstan
+CONTROLLER_GEN_VERSION := v0.23.0
+GOLANGCI_LINT_VERSION := v2.12.2
+KO_VERSION := v0.18.1
+CONTROLLER_GEN ?= $(CACHE)/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
+GOLANGCI_LINT ?= $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+KO ?= $(CACHE)/ko-$(KO_VERSION)/ko
+
+# The suites run this binary, rather than each building its own.
+CAPSTAN := $(CURDIR)/bin/capstan
+# PACKAGES and ARGS narrow a run: make test PACKAGES=./e2e/core ARGS='-ginkgo.focus=hooks'
+PACKAGES ?= $(shell go list ./... | grep -v /e2e/upstream)
+ARGS ?=
+
+.PHONY: help
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+.PHONY: build
+build: ## Build bin/capstan.
+	go build -o $(CAPSTAN) ./cmd/capstan
+
+.PHONY: generate
+generate: $(CONTROLLER_GEN) ## Regenerate everything that derives from apis/ and the RBAC markers.
+	$(CONTROLLER_GEN) object crd paths=./apis/... output:crd:dir=config/crd
+
+.PHONY: lint
+lint: $(GOLANGCI_LINT) ## Run the linters.
+	$(GOLANGCI_LINT) run ./...
+
+.PHONY: test
+test: build sandbox-tools ## Run every test that needs no upstream chart.
+	CAPSTAN_TEST_BINARY=$(CAPSTAN) go test -timeout 30m $(PACKAGES) $(ARGS)
+
+.PHONY: test-upstream
+test-upstream: build sandbox-tools ## Deploy real charts, from their sources or from the folder CAPSTAN_TEST_MIRROR.
+	CAPSTAN_TEST_BINARY=$(CAPSTAN) CAPSTAN_TEST_UPSTREAM=1 go test -count=1 -v -timeout 90m ./e2e/upstream/... $(ARGS)
+
+.PHONY: sandbox
+sandbox: ## Run a control plane with a simulated node until Ctrl-C, and print its kubeconfig.
+	@go build -o bin/sandbox ./e2e/cmd/sandbox
+	@exec bin/sandbox
+
+.PHONY: sandbox-tools
+sandbox-tools:
+	go run ./e2e/cmd/sandbox -prepare
+
+.PHONY: demo
+demo: build ## Show Capstan at work in a sandbox.
+	CAPSTAN_TEST_BINARY=$(CAPSTAN) go run ./e2e/cmd/demo $(ARGS)
+
+.PHONY: bench
+bench: build ## Measure Capstan beside its peers, each in a sandbox of its own.
+	CAPSTAN_TEST_BINARY=$(CAPSTAN) go run ./e2e/cmd/bench $(ARGS)
+
+$(CACHE)/controller-gen-%/controller-gen:
+	GOBIN=$(@D) go install sigs.k8s.io/controller-tools/cmd/controller-gen@$*
+
+$(CACHE)/golangci-lint-%/golangci-lint:
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
+
+$(CACHE)/ko-%/ko:
+	GOBIN=$(@D) go install github.com/google/ko@$*

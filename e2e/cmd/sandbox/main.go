@@ -1,0 +1,40 @@
+// Command sandbox runs a control plane with a simulated node until it is interrupted.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"capstan.dev/capstan/e2e/internal/sandbox"
+)
+
+func main() {
+	prepare := flag.Bool("prepare", false, "install the sandbox's programs and exit")
+	flag.Parse()
+	if err := run(*prepare); err != nil {
+		fmt.Fprintln(os.Stderr, "sandbox:", err)
+		os.Exit(1)
+	}
+}
+
+func run(prepare bool) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	if prepare {
+		_, err := sandbox.FindBinaries(ctx, os.Stderr)
+		return err
+	}
+	s, err := sandbox.Start(ctx, sandbox.Options{})
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(os.Stderr, "The sandbox serves at %s until you press Ctrl-C. Its logs are in %s.\n", s.Config.Host, s.Dir)
+	fmt.Fprint(os.Stderr, "Pods are simulated: they become ready, but no container runs. In another terminal:\n\n")
+	fmt.Printf("export KUBECONFIG=%s\n", s.Kubeconfig)
+	<-ctx.Done()
+	return s.Stop()
+}
