@@ -1,0 +1,183 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"capstan.dev/capstan/internal/limits"
+)
+
+const (
+	// mostWorkers bounds the default size of a pool, because each worker costs memory.
+	mostWorkers = 4
+	// slowWorkers is how many workers a pool adds for tasks that run long.
+	slowWorkers = 4
+	// slowAfter is how long a task runs before it stops counting against the pool's size.
+	slowAfter = 500 * time.Millisecond
+)
+
+// Options tunes a Pool. The zero value is right for production.
+type Options struct {
+	// Size is how many tasks run at once, slow ones aside. The default is the number of CPUs, up to four.
+	Size int
+	// IdleTime is how long a worker is kept with nothing to do. The default is 30 seconds.
+	IdleTime time.Duration
+	// TaskTime replaces limits.TaskTime, so that a test need not wait for it.
+	TaskTime time.Duration
+}
+
+// Pool starts workers as tasks need them, and retires those that are idle or bloated. It is safe for concurrent use.
+type Pool struct {
+	options   Options
+	inProcess bool
+	// running has a token for each task, and quick for each that has not run long.
+	running, quick chan struct{}
+
+	mu     sync.Mutex
+	idle   []*process // the most recently used last, so that the others expire
+	closed bool
+}
+
+// NewPool returns a pool that has started nothing yet.
+func NewPool(options Options) *Pool {
+	options.Size = cmp.Or(options.Size, min(runtime.GOMAXPROCS(0), mostWorkers))
+	options.IdleTime = cmp.Or(options.IdleTime, 30*time.Second)
+	options.TaskTime = cmp.Or(options.TaskTime, limits.TaskTime.Duration())
+	return &Pool{
+		options: options,
+		running: make(chan struct{}, options.Size+slowWorkers),
+		quick:   make(chan struct{}, options.Size),
+	}
+}
+
+// InProcess returns a pool for tests of trusted input. It runs tasks in this process, one at a time and with no
+// limit on time or memory. Their data and errors are encoded as for a worker.
+func InProcess() *Pool { return &Pool{inProcess: true} }
+
+// Close stops the idle workers, and each busy one when its task ends.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	idle := p.idle
+	p.idle, p.closed = nil, true
+	p.mu.Unlock()
+	for _, w := range idle {
+		w.expiry.Stop()
+		w.stop()
+	}
+}
+
+func (p *Pool) run(ctx context.Context, j job) ([]byte, error) {
+	if err := cmp.Or(ctx.Err(), limits.TaskMessage.Check("the input for "+j.task, len(j.input))); err != nil {
+		return nil, err
+	}
+	if p.inProcess {
+		return runInProcess(ctx, j)
+	}
+	leave, err := p.admit(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+
+	if w := p.takeIdle(); w != nil {
+		result, err := p.runOn(ctx, w, j)
+		if !errors.Is(err, errLost) { // It may have died while it was idle.
+			return result, err
+		}
+	}
+	w, err := start(p.options.TaskTime)
+	if err != nil {
+		return nil, fmt.Errorf("starting a worker for %s: %w", j.task, err)
+	}
+	return p.runOn(ctx, w, j)
+}
+
+// admit waits for a task's turn. A task that runs long gives its turn to the next, so it holds up no other.
+func (p *Pool) admit(ctx context.Context) (leave func(), err error) {
+	select {
+	case p.running <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	select {
+	case p.quick <- struct{}{}:
+	case <-ctx.Done():
+		<-p.running
+		return nil, ctx.Err()
+	}
+	slow := time.AfterFunc(slowAfter, func() { <-p.quick })
+	return func() {
+		if slow.Stop() {
+			<-p.quick
+		}
+		<-p.running
+	}, nil
+}
+
+func (p *Pool) runOn(ctx context.Context, w *process, j job) ([]byte, error) {
+	reusable := false // If a callback panics, the worker is left in the middle of its task.
+	defer func() {
+		if !reusable || !p.keep(w) {
+			go w.stop()
+		}
+	}()
+	result, err := w.run(ctx, j)
+	reusable = !w.spent
+	return result, err
+}
+
+func (p *Pool) takeIdle() *process {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		return nil
+	}
+	w := p.idle[len(p.idle)-1]
+	p.idle = p.idle[:len(p.idle)-1]
+	w.expiry.Stop()
+	return w
+}
+
+// keep makes w idle, unless the pool has enough idle workers.
+func (p *Pool) keep(w *process) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed || len(p.idle) >= p.options.Size {
+		return false
+	}
+	p.idle = append(p.idle, w)
+	w.expiry = time.AfterFunc(p.options.IdleTime, func() { p.expire(w) })
+	return true
+}
+
+func (p *Pool) expire(w *process) {
+	p.mu.Lock()
+	i := slices.Index(p.idle, w)
+	if i >= 0 {
+		p.idle = slices.Delete(p.idle, i, i+1)
+	}
+	p.mu.Unlock()
+	if i >= 0 {
+		w.stop()
+	}
+}
+
+// inProcessTurn gives in-process tasks what a worker gives them: nothing else uses their caches meanwhile.
+var inProcessTurn sync.Mutex
+
+func runInProcess(ctx context.Context, j job) ([]byte, error) {
+	inProcessTurn.Lock()
+	defer inProcessTurn.Unlock()
+	call := &Call{ask: func(name string, request []byte) ([]byte, error) {
+		result, err := j.answer(ctx, name, request)
+		return answerFrame(name, result, err).outcome()
+	}}
+	result, err := tasks[j.task](call, j.input)
+	return answerFrame(j.task, result, err).outcome()
+}

@@ -1,0 +1,151 @@
+package worker
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/limits"
+)
+
+// process is a worker, as its parent sees it.
+type process struct {
+	cmd    *exec.Cmd
+	conn   conn
+	stderr head
+	// spent says that the worker must get no more tasks.
+	spent bool
+	// expiry retires the worker while it is idle.
+	expiry *time.Timer
+}
+
+func start(cpu time.Duration) (*process, error) {
+	if !mainCalled.Load() {
+		return nil, errors.New("worker.Main was not called at the start of this program")
+	}
+	binary, err := executable()
+	if err != nil {
+		return nil, err
+	}
+	p := &process{}
+	p.cmd = &exec.Cmd{
+		Path:   binary,
+		Args:   []string{os.Args[0], workerFlag, strconv.FormatInt(int64(cpu), 10)},
+		Env:    []string{},
+		Stderr: &p.stderr,
+	}
+	in, err := p.cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	out, err := p.cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	p.conn = newConn(out, in)
+	return p, p.cmd.Start()
+}
+
+// executable returns the running binary; on Linux, even if its file has since been replaced.
+func executable() (string, error) {
+	const self = "/proc/self/exe"
+	if runtime.GOOS == "linux" {
+		if _, err := os.Stat(self); err == nil {
+			return self, nil
+		}
+	}
+	return os.Executable()
+}
+
+// errLost marks a worker that ended through no fault of its task.
+var errLost = errors.New("the worker process was lost")
+
+// run gives the worker a job, and serves its callbacks until it answers.
+func (p *process) run(ctx context.Context, j job) ([]byte, error) {
+	tooLong := limits.TaskWallTime.Exceeded(j.task)
+	tooLong.Class = fault.Transient // The task kept within its CPU time, so something else was slow.
+	ctx, cancel := context.WithTimeoutCause(ctx, limits.TaskWallTime.Duration(), tooLong)
+	defer cancel()
+
+	spare := context.AfterFunc(ctx, func() { _ = p.cmd.Process.Kill() })
+	answer, err := p.converse(ctx, j)
+	killed := !spare()
+	p.spent = p.spent || killed || err != nil
+	switch {
+	case err == nil:
+		return answer.outcome()
+	case killed:
+		return nil, context.Cause(ctx)
+	default:
+		p.stop()
+		return nil, p.causeOfDeath(j.task)
+	}
+}
+
+func (p *process) converse(ctx context.Context, j job) (frame, error) {
+	if err := p.conn.send(frame{kind: frameRequest, name: j.task, body: j.input}); err != nil {
+		return frame{}, err
+	}
+	for {
+		f, err := p.conn.receive()
+		if err != nil {
+			return frame{}, err
+		}
+		switch f.kind {
+		case frameRetire:
+			p.spent = true
+		case frameRequest:
+			result, err := j.answer(ctx, f.name, f.body)
+			if err := p.conn.send(answerFrame(f.name, result, err)); err != nil {
+				return frame{}, err
+			}
+		case frameResult, frameFailure:
+			return f, nil
+		}
+	}
+}
+
+// stop ends the worker and waits for it. It may be called again.
+func (p *process) stop() {
+	_ = p.cmd.Process.Kill()
+	_ = p.cmd.Wait()
+}
+
+// causeOfDeath explains why a stopped worker gave no answer.
+func (p *process) causeOfDeath(task string) error {
+	_, fatal, _ := strings.Cut(p.stderr.data.String(), "fatal error: ")
+	fatal, _, _ = strings.Cut(fatal, "\n")
+	switch code := p.cmd.ProcessState.ExitCode(); {
+	case code == exitTime:
+		return limits.TaskTime.Exceeded(task)
+	case code == exitMemory, strings.Contains(fatal, "out of memory"), strings.Contains(fatal, "cannot allocate memory"):
+		return limits.TaskMemory.Exceeded(task)
+	case fatal == "stack overflow":
+		failure := limits.TaskStack.Exceeded(task)
+		failure.Message += ": look for something that refers to itself"
+		return failure
+	case fatal != "":
+		return crashed(task, fatal)
+	default:
+		return fmt.Errorf("%w: %w", errLost, fault.Retry(v1alpha1.ReasonLimitExceeded,
+			"%s ended with %q; if that repeats, check the memory limit of Capstan's container", task, p.cmd.ProcessState))
+	}
+}
+
+// head keeps the start of what is written to it.
+type head struct{ data bytes.Buffer }
+
+func (h *head) Write(p []byte) (int, error) {
+	const size = 4 << 10
+	h.data.Write(p[:min(len(p), size-h.data.Len())])
+	return len(p), nil
+}
