@@ -61,6 +61,8 @@ type Release struct {
 	// Hooks are in the order in which Helm runs them: by weight, then name.
 	Hooks []Hook `json:"hooks,omitempty"`
 	Notes string `json:"notes,omitempty"`
+	// Warnings arose while rendering, and last as long as the render does. The Bundle's include them.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Chart is what is kept of a chart: enough to compile again without fetching it, unless it must be rendered.
@@ -71,6 +73,8 @@ type Chart struct {
 	Source string `json:"source,omitempty"`
 	// Revision is what that resolved to: a digest, or a git commit.
 	Revision string `json:"revision,omitempty"`
+	// Digest is of the chart's archive, wherever that came from.
+	Digest string `json:"digest,omitempty"`
 	// Floating says that the source may resolve to something else later, as a range or a branch does.
 	Floating bool `json:"floating,omitempty"`
 	// Metadata is Chart.yaml, and Defaults is values.yaml, both as JSON.

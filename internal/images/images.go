@@ -1,0 +1,92 @@
+// Package images finds the container images that objects name, and redirects them for an air gap.
+package images
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
+)
+
+// List returns the images that u names, sorted.
+func List(u *unstructured.Unstructured) []string {
+	var found []string
+	visit(u, func(image string) string {
+		found = append(found, image)
+		return image
+	})
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+// Apply changes u to follow the policy. Applying it again changes nothing more.
+func Apply(u *unstructured.Unstructured, policy model.ImagePolicy) {
+	if policy.Registry != "" {
+		visit(u, func(image string) string { return Redirect(image, policy.Registry) })
+	}
+	if spec := object.PodSpec(u); spec != nil && policy.PullSecret != "" {
+		secrets, _ := spec["imagePullSecrets"].([]any)
+		named := func(item any) bool {
+			ref, _ := item.(map[string]any)
+			return ref["name"] == policy.PullSecret
+		}
+		if !slices.ContainsFunc(secrets, named) {
+			spec["imagePullSecrets"] = append(secrets, map[string]any{"name": policy.PullSecret})
+		}
+	}
+}
+
+// Redirect replaces the image's registry host by registry, which may end in a path. Docker Hub's short names
+// are spelt out first, so that every spelling of an image lands in one place.
+func Redirect(image, registry string) string {
+	prefix := strings.TrimSuffix(registry, "/") + "/"
+	if strings.HasPrefix(image, prefix) {
+		return image
+	}
+	host, path := split(image)
+	if (host == "" || host == "docker.io" || host == "index.docker.io") && !strings.Contains(path, "/") {
+		path = "library/" + path
+	}
+	return prefix + path
+}
+
+// split cuts off the registry host, if the image names one.
+func split(image string) (host, path string) {
+	host, path, ok := strings.Cut(image, "/")
+	if !ok || (!strings.ContainsAny(host, ".:") && host != "localhost") {
+		return "", image
+	}
+	return host, path
+}
+
+// visit replaces each image in u by what f returns. In a custom resource, whose operator makes the pods, an image
+// is a container's, or a field named image that starts with a registry host.
+func visit(u *unstructured.Unstructured, f func(image string) string) {
+	if spec := object.PodSpec(u); spec != nil {
+		walk(spec, false, f)
+	} else if u.GroupVersionKind().GroupKind() != object.CRD {
+		walk(u.Object["spec"], false, f)
+	}
+}
+
+func walk(node any, isContainer bool, f func(string) string) {
+	switch node := node.(type) {
+	case []any:
+		for _, item := range node {
+			walk(item, isContainer, f)
+		}
+	case map[string]any:
+		// An injector fills in a container whose image is "auto".
+		if image, _ := node["image"].(string); image != "" && image != "auto" && !strings.ContainsAny(image, " \n*") {
+			if host, _ := split(image); isContainer || (host != "" && !strings.Contains(image, "://")) {
+				node["image"] = f(image)
+			}
+		}
+		for key, child := range node {
+			walk(child, key == "containers" || key == "initContainers", f)
+		}
+	}
+}

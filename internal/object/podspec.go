@@ -1,0 +1,14 @@
+package object
+
+import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+// PodSpec returns the spec of a workload's pods, not a copy of it, or nil if u is no workload.
+func PodSpec(u *unstructured.Unstructured) map[string]any {
+	path, ok := PodTemplatePath(u.GroupVersionKind().GroupKind())
+	if !ok {
+		return nil
+	}
+	field, _, _ := unstructured.NestedFieldNoCopy(u.Object, append(path, "spec")...)
+	spec, _ := field.(map[string]any)
+	return spec
+}
