@@ -34,6 +34,7 @@ const (
 	YAMLExpanded Limit = "YAMLExpanded"
 	RenderedSize Limit = "RenderedSize"
 	Objects      Limit = "Objects"
+	Fields       Limit = "Fields"
 	Lookups      Limit = "Lookups"
 	ReleaseSize  Limit = "ReleaseSize"
 	ReleaseJSON  Limit = "ReleaseJSON"
@@ -81,6 +82,7 @@ var bounds = map[Limit]bound{
 	YAMLExpanded: size(32),
 	RenderedSize: size(32),
 	Objects:      count(5000, "objects"),
+	Fields:       count(2000000, "fields and list items"),
 	Lookups:      count(1000, "lookups"),
 	ReleaseSize:  size(1),
 	ReleaseJSON:  size(64),

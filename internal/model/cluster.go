@@ -37,4 +37,6 @@ type APIs struct {
 	Versions []string
 	// Namespaced has an entry for every kind that is served.
 	Namespaced map[schema.GroupKind]bool
+	// Assumed says that no cluster was asked. Charts then render as with helm template, not as with helm install.
+	Assumed bool
 }
