@@ -1,0 +1,75 @@
+package provider
+
+import "list"
+
+#Integrate: {
+	in: _
+	let R = in.request
+	let Namespace = in.addon.namespace
+	let Domain = "serviceaccount.identity.\(in.peers.identity.namespace).\(in.config.clusterDomain)"
+	let Own = [
+		if R.sameNamespace {"*.\(Namespace).\(Domain)"},
+		if !R.sameNamespace for account in R.serviceAccounts {"\(account).\(Namespace).\(Domain)"},
+	]
+
+	// Who may call a port when no AuthorizationPolicy says more.
+	let Access = [
+		if R.restricted {"deny"},
+		if R.mtls == "Strict" {"all-authenticated"},
+		"all-unauthenticated",
+	][0]
+
+	out: workloads: {
+		for w in R.workloads {
+			(w.id): {
+				// The injector's webhook selects by the label, and the injector reads the annotation.
+				labels: "linkerd.io/inject": "enabled"
+				annotations: {"linkerd.io/inject": "enabled", "config.linkerd.io/default-inbound-policy": Access}
+			}
+		}
+		for id in R.excluded {(id): annotations: "linkerd.io/inject": "disabled"}
+	}
+
+	out: objects: [_]: metadata: namespace: Namespace
+
+	// A pod keeps the default policy that it started with. Every port has a Server in every mode, so that a
+	// change of mode also reaches the pods that have not been replaced yet.
+	for w in R.workloads for p in w.ports {
+		out: objects: "server/\(p.objectName)": {
+			apiVersion: "policy.linkerd.io/v1beta3"
+			kind:       "Server"
+			metadata: name: p.objectName
+			spec: {
+				podSelector: matchLabels: w.selector
+				port: p.number
+				if p.plaintext {accessPolicy: "all-unauthenticated"}
+				if !p.plaintext {accessPolicy: Access}
+				if list.Contains(_opaquePorts, p.number) {proxyProtocol: "opaque"}
+			}
+		}
+
+		if R.restricted && !p.plaintext {
+			// The ports that only the app itself may call share one list of callers.
+			let Callers = [if len(p.namespaces) > 0 {p.objectName}, in.addon.objectName][0]
+
+			out: objects: "callers/\(Callers)": {
+				apiVersion: "policy.linkerd.io/v1alpha1"
+				kind:       "MeshTLSAuthentication"
+				metadata: name: Callers
+				spec: identities: [for identity in Own {identity}, for name in p.namespaces {"*.\(name).\(Domain)"}]
+			}
+			out: objects: "policy/\(p.objectName)": {
+				apiVersion: "policy.linkerd.io/v1alpha1"
+				kind:       "AuthorizationPolicy"
+				metadata: name: p.objectName
+				spec: {
+					targetRef: {group: "policy.linkerd.io", kind: "Server", name: p.objectName}
+					requiredAuthenticationRefs: [{group: "policy.linkerd.io", kind: "MeshTLSAuthentication", name: Callers}]
+				}
+			}
+		}
+	}
+}
+
+// Linkerd skips protocol detection on these ports, where the server may speak first, unless a Server selects them.
+_opaquePorts: [25, 587, 3306, 4444, 5432, 6379, 9300, 11211]

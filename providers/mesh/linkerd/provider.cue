@@ -1,0 +1,21 @@
+package provider
+
+contract:    "v1"
+capability:  "mesh"
+description: "Linkerd, from its edge channel"
+
+apis: [
+	{group: "policy.linkerd.io", version: "v1beta3", kind: "Server"},
+	{group: "policy.linkerd.io", version: "v1alpha1", kind: "AuthorizationPolicy"},
+	{group: "policy.linkerd.io", version: "v1alpha1", kind: "MeshTLSAuthentication"},
+]
+
+honours: ["plaintextPorts", "exclude"]
+
+#Config: {
+	// Where the control plane runs.
+	namespace: *"linkerd" | string
+
+	// The cluster's DNS domain, which is also the trust domain of identities.
+	clusterDomain: *"cluster.local" | string
+}

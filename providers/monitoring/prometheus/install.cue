@@ -1,0 +1,58 @@
+package provider
+
+#Install: {
+	in: _
+	let Storage = in.settings.storage
+
+	out: components: stack: (_grafana & {config: in.config.grafana}).component & {
+		source: {url: "oci://ghcr.io/prometheus-community/charts/kube-prometheus-stack", version: "88.5.3"}
+		releaseName:     "prometheus"
+		targetNamespace: in.config.namespace
+		lifecycle: timeout: "10m"
+
+		values: {
+			fullnameOverride: "prometheus"
+
+			prometheus: prometheusSpec: {
+				retention:      in.settings.retention.text
+				scrapeInterval: in.settings.scrapeInterval.text
+				if Storage != _|_ {
+					storageSpec: volumeClaimTemplate: spec: {
+						accessModes: ["ReadWriteOnce"]
+						resources: requests: storage: Storage.size
+						if Storage.className != _|_ {storageClassName: Storage.className}
+					}
+				}
+
+				// The chart's Prometheus would see only the objects that carry its release's label.
+				for kind in ["serviceMonitor", "podMonitor", "rule", "probe", "scrapeConfig"] {
+					"\(kind)SelectorNilUsesHelmValues": false
+				}
+			}
+
+			// Managed clusters hide these and kubeadm binds them to loopback, so their alerts would fire forever.
+			for target in ["kubeControllerManager", "kubeScheduler", "kubeEtcd", "kubeProxy"] {(target): enabled: false}
+		}
+
+		// Prometheus stays out of the mesh, which lets it scrape pods both in and out of it. The operator makes its
+		// pods, so this isolates only the chart's other pods: aggregate.cue has the rest.
+		integrations: network: {
+			ingress: webhook: {from: builtin: "APIServer", to: {service: "prometheus-operator", port: "https"}}
+			egress: api: to: builtin: "APIServer"
+		}
+	}
+
+	out: facts: query: {url: "http://prometheus-prometheus.\(in.config.namespace).svc:9090", api: "Prometheus"}
+
+	out: peers: {
+		[_]: {namespace: in.config.namespace, podLabels: _prometheusPods}
+		scraper: {}
+		query: ports: [9090]
+	}
+
+	if in.management == "Managed" && Storage == _|_ {
+		out: warnings: ["metrics are lost when the Prometheus pod is replaced; set spec.storage to keep them"]
+	}
+}
+
+_prometheusPods: "app.kubernetes.io/name": "prometheus"

@@ -1,0 +1,27 @@
+package provider
+
+contract:    "v1"
+capability:  "monitoring"
+description: "Prometheus, Alertmanager and Grafana, from kube-prometheus-stack"
+
+uses: ["network"]
+
+apis: [
+	{group: "monitoring.coreos.com", version: "v1", kind: "PodMonitor"},
+	{group: "monitoring.coreos.com", version: "v1", kind: "PrometheusRule"},
+]
+
+honours: [
+	"metrics", "metrics.path", "metrics.scheme", "metrics.interval", "metrics.bearerToken",
+	"alerts", "alerts.for", "alerts.severity", "dashboards", "query",
+]
+
+#Config: {
+	// Where the stack runs.
+	namespace: *"monitoring" | string
+
+	// Labels for scrapes and rules, for an External Prometheus that selects them by label.
+	labels: #Labels
+
+	grafana: #GrafanaConfig
+}

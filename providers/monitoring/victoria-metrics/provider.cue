@@ -1,0 +1,27 @@
+package provider
+
+contract:    "v1"
+capability:  "monitoring"
+description: "VictoriaMetrics, Alertmanager and Grafana, from victoria-metrics-k8s-stack"
+
+uses: ["network"]
+
+apis: [
+	{group: "operator.victoriametrics.com", version: "v1beta1", kind: "VMPodScrape"},
+	{group: "operator.victoriametrics.com", version: "v1beta1", kind: "VMRule"},
+]
+
+honours: [
+	"metrics", "metrics.path", "metrics.scheme", "metrics.interval", "metrics.bearerToken",
+	"alerts", "alerts.for", "alerts.severity", "dashboards", "query",
+]
+
+#Config: {
+	// Where the stack runs.
+	namespace: *"victoria-metrics" | string
+
+	// Labels for scrapes and rules, for an External installation that selects them by label.
+	labels: #Labels
+
+	grafana: #GrafanaConfig
+}
