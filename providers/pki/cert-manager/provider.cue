@@ -1,0 +1,25 @@
+package provider
+
+contract:    "v1"
+capability:  "pki"
+description: "cert-manager, with a ClusterIssuer for each issuer"
+
+uses: ["routing"]
+
+apis: [{group: "cert-manager.io", version: "v1", kind: "Certificate"}]
+
+honours: [
+	"certificates", "certificates.issuer", "certificates.usages", "certificates.duration",
+	"certificates.secretName", "trustBundle",
+]
+
+#Config: {
+	// Where cert-manager runs.
+	namespace: *"cert-manager" | string
+
+	// cert-manager's own solvers, by ACME issuer. The default answers HTTP-01 challenges.
+	solvers: [string]: [{...}, ...{...}]
+
+	// Where that default looks for the platform's gateways.
+	gatewayNamespaces: *["envoy-gateway-system", "traefik"] | [string, ...string]
+}
