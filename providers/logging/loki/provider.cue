@@ -1,0 +1,12 @@
+package provider
+
+contract:    "v1"
+capability:  "logging"
+description: "Loki on one volume, fed by Alloy on every node"
+uses: ["network"]
+honours: ["format", "excludeContainers", "query"]
+
+#Config: {
+	// Where the store and the collector run.
+	namespace: *"loki" | =~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+}

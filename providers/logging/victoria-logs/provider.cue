@@ -1,0 +1,12 @@
+package provider
+
+contract:    "v1"
+capability:  "logging"
+description: "VictoriaLogs on one volume, fed by its collector on every node"
+uses: ["network"]
+honours: ["format", "excludeContainers", "query"]
+
+#Config: {
+	// Where the store and the collector run.
+	namespace: *"victoria-logs" | =~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+}

@@ -1,0 +1,21 @@
+package provider
+
+contract:    "v1"
+capability:  "routing"
+description: "Traefik, with a Deployment for each gateway"
+uses: ["pki"]
+apis: [{group: "gateway.networking.k8s.io", version: "v1", kind: "HTTPRoute"}]
+
+// Not routes.timeout: Traefik accepts an HTTPRoute that has timeouts, and ignores them.
+honours: ["routes", "routes.gateway", "routes.subdomain", "routes.host", "routes.paths"]
+
+#Config: {
+	// Where Traefik runs.
+	namespace: *"traefik" | =~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+
+	// The number of pods for each gateway.
+	replicas: *2 | int & >0
+
+	// While External: the Gateway behind each gateway, unless it has the gateway's name and lies in `namespace`.
+	gateways: [string]: {name?: string, namespace?: string, sectionName?: string}
+}

@@ -1,0 +1,11 @@
+package provider
+
+contract:    "v1"
+capability:  "runtimeSecurity"
+description: "Falco, with its stable rules; it detects and does not block"
+honours: ["exceptions", "exceptions.process.path"]
+
+#Config: {
+	// Where Falco runs. The namespace must admit privileged pods.
+	namespace: *"falco" | =~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+}

@@ -1,0 +1,40 @@
+package provider
+
+import "encoding/yaml"
+
+#Install: {
+	in: _
+
+	// The chart has the CRDs too, so the chart `crd` would collide with it.
+	out: components: core: {
+		source: {url: "https://neuvector.github.io/neuvector-helm/", chart: "core", version: "2.11.0"}
+		releaseName:     "neuvector"
+		targetNamespace: in.config.namespace
+		lifecycle: timeout: "10m"
+
+		// The console's first password, which NeuVector reads from a Secret of this name.
+		secrets: "neuvector-bootstrap-secret": data: bootstrapPassword: #"{{ password "admin" }}"#
+
+		values: {
+			// By default its roles are bound to the namespace's default account.
+			leastPrivilege: true
+			enforcer: tolerations: [{operator: "Exists"}]
+
+			// Scanning images is no part of the capability, and downloads a database every day.
+			cve: {scanner: enabled: false, updater: enabled: false}
+
+			controller: configmap: {
+				enabled: true
+				data: "sysinitcfg.yaml": yaml.Marshal({
+					always_reload:                true
+					no_telemetry_report:          true
+					new_service_profile_mode:     #Modes[in.settings.mode]
+					new_service_profile_baseline: "zero-drift"
+
+					// Who may call whom is for NetworkIsolation and the mesh to say.
+					new_service_policy_mode: "Discover"
+				})
+			}
+		}
+	}
+}

@@ -1,0 +1,18 @@
+package provider
+
+contract:    "v1"
+capability:  "sso"
+description: "Dex, an OpenID Connect broker that keeps its state in the cluster"
+apis: [{group: "dex.coreos.com", version: "v1", kind: "OAuth2Client"}]
+
+// Not clients.protocol: Dex does not serve SAML to apps.
+honours: ["clients", "clients.redirectPaths", "clients.public", "clients.loopbackRedirects", "clients.scopes"]
+
+#Config: {
+	// Where Dex runs, and reads its clients.
+	namespace: *"dex" | =~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+	replicas:  *2 | int & >0
+
+	// A peer of NetworkIsolation that holds the upstreams which are not on the internet.
+	upstreamPeer?: string
+}
