@@ -63,11 +63,24 @@ const (
 	ReasonReconcileFailed Reason = "ReconcileFailed"
 )
 
+// Reasons that only capabilities and their providers have.
+const (
+	ReasonWaitingForComponents Reason = "WaitingForComponents"
+	ReasonWaitingForAPIs       Reason = "WaitingForAPIs"
+	ReasonComponentFailed      Reason = "ComponentFailed"
+	ReasonSwapping             Reason = "Swapping"
+	ReasonSwapBlocked          Reason = "SwapBlocked"
+	ReasonSwapPaused           Reason = "SwapPaused"
+	ReasonSwapHalted           Reason = "SwapHalted"
+	ReasonAwaitingRetirement   Reason = "AwaitingRetirement"
+)
+
 // Reasons that only events carry.
 const (
 	ReasonHandedOver    Reason = "HandedOver"
 	ReasonDriftRepaired Reason = "DriftRepaired"
 	ReasonAdopted       Reason = "Adopted"
 	ReasonOrphaned      Reason = "Orphaned"
+	ReasonSwapped       Reason = "Swapped"
 	ReasonUninstalled   Reason = "Uninstalled"
 )

@@ -33,6 +33,9 @@ const (
 	AnnotationHookRun = "capstan.dev/hook-run"
 	// AnnotationSecretsChecksum, on a pod template, restarts the pods when a Secret that Capstan builds changes.
 	AnnotationSecretsChecksum = "capstan.dev/secrets-checksum"
+	// AnnotationBuiltin, on a CapabilityProvider that Capstan made, holds a digest of the spec that it made. One
+	// that no longer matches it has been edited, and is never overwritten.
+	AnnotationBuiltin = "capstan.dev/builtin"
 	// LabelAddon holds the Addon's name, on the pods of an Addon that asks for mesh or network.
 	LabelAddon = "capstan.dev/addon"
 	// LabelComponent is "true" on an Addon that a capability's provider installs.

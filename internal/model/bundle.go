@@ -20,6 +20,9 @@ type Bundle struct {
 	// Secrets are those of spec.secrets, client secrets, and the store of generated values. They are written
 	// with the Addon's rights, before everything else.
 	Secrets []Object `json:"secrets,omitempty"`
+	// Requests joins the integrations that the package, the translation and the Addon ask for. It lets a swap be
+	// planned from the Bundle alone.
+	Requests v1alpha1.Integrations `json:"requests,omitzero"`
 	// Integrations holds an entry for each capability that was asked for, sorted by key.
 	Integrations []Integration `json:"integrations,omitempty"`
 	// Pods is the metadata to add to pod templates, sorted by workload. A workload is the Release's, a hook
@@ -149,7 +152,7 @@ type Integration struct {
 	Status v1alpha1.IntegrationStatus `json:"status"`
 	// Required says that the Addon holds up the capability's deletion.
 	Required bool `json:"required,omitempty"`
-	// Revision identifies the provider, definition and settings that made this.
+	// Revision is the ID of the Capability, as the Addon saw it, that made this.
 	Revision string `json:"revision,omitempty"`
 	// Objects are written with the operator's rights.
 	Objects []Object `json:"objects,omitempty"`

@@ -51,6 +51,19 @@ type Capability struct {
 	Relaxed bool `json:"relaxed,omitempty"`
 }
 
+// ID identifies this view of the capability. It begins with the ID of Active, and is no more than that outside
+// a swap. An Integration records it, which is how a rollout learns that an Addon has moved.
+func (c Capability) ID() string {
+	id := c.Active.ID
+	if c.Beside != nil {
+		id += "+" + c.Beside.ID
+	}
+	if c.Relaxed {
+		id += "+relaxed"
+	}
+	return id
+}
+
 // Revision is one provider's definition together with one set of settings. It never changes; it is stored with
 // the capability's record, so its JSON is part of that format.
 type Revision struct {

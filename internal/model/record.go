@@ -82,7 +82,7 @@ type Snapshot struct {
 	// Inherited says that an installer, not Capstan, wrote the Release's objects.
 	Inherited bool `json:"inherited,omitempty"`
 	Floating  bool `json:"floating,omitempty"`
-	// Outline is the Bundle without its Release, Secrets, Pods and integration objects.
+	// Outline is the Bundle without its Release, Secrets, Requests, Pods and integration objects.
 	Outline Bundle `json:"outline"`
 	// Packed is the compressed Bundle. Once stored, a large one is in Parts instead.
 	Packed []byte   `json:"packed,omitempty"`

@@ -27,8 +27,8 @@ const (
 	secretType corev1.SecretType = "capstan.dev/addon-record"
 	dataKey                      = "record"
 
-	// labelKind tells Records from the parts of large Bundles. labelOf names the Record that a part belongs to.
-	labelKind  = "capstan.dev/record"
+	// LabelKind tells Records from the parts of large Bundles. labelOf names the Record that a part belongs to.
+	LabelKind  = "capstan.dev/record"
 	labelOf    = "capstan.dev/record-of"
 	kindRecord = "addon"
 	kindPart   = "part"
@@ -43,14 +43,14 @@ type envelope struct {
 func Name(key model.Key) string { return "capstan.addon." + key.Namespace + "." + key.Name }
 
 func encode(r *model.Record) (*corev1.Secret, error) {
-	data, err := compress(envelope{Format: format, Record: r})
+	data, err := Compress(envelope{Format: format, Record: r})
 	if err != nil {
 		return nil, err
 	}
 	return &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: Name(r.Key()), UID: r.Stored.UID, ResourceVersion: r.Stored.ResourceVersion,
-			Labels: map[string]string{labelKind: kindRecord},
+			Labels: map[string]string{LabelKind: kindRecord},
 		},
 		Type: secretType,
 		Data: map[string][]byte{dataKey: data},
@@ -66,7 +66,7 @@ func decode(secret *corev1.Secret) (*model.Record, error) {
 		return fault.Stall(v1alpha1.ReasonRecordUnusable, "the record in Secret %s/%s %s; %s", secret.Namespace, secret.Name, why, next)
 	}
 	const restore = "restore it from a backup, or delete it to have it rebuilt from the Helm release"
-	if decompress(secret.Data[dataKey], &head) != nil {
+	if Decompress(secret.Data[dataKey], &head) != nil {
 		return nil, unusable("is damaged", restore)
 	}
 	if head.Format != format {
@@ -82,12 +82,13 @@ func decode(secret *corev1.Secret) (*model.Record, error) {
 
 // Pack turns a Bundle into a Snapshot.
 func Pack(b *model.Bundle) (*model.Snapshot, error) {
-	packed, err := compress(b)
+	packed, err := Compress(b)
 	if err != nil {
 		return nil, fmt.Errorf("pack the bundle: %w", err)
 	}
 	outline := *b
 	outline.Release, outline.Secrets, outline.Pods = nil, nil, nil
+	outline.Requests = v1alpha1.Integrations{}
 	outline.Integrations = slices.Clone(b.Integrations)
 	for i := range outline.Integrations {
 		outline.Integrations[i].Objects = nil
@@ -107,7 +108,8 @@ var writers = sync.Pool{New: func() any {
 	return w
 }}
 
-func compress[T any](v T) ([]byte, error) {
+// Compress returns the JSON of v, gzipped.
+func Compress[T any](v T) ([]byte, error) {
 	var out bytes.Buffer
 	w := writers.Get().(*gzip.Writer) //nolint:forcetypeassert // The pool holds nothing else.
 	defer writers.Put(w)
@@ -121,7 +123,8 @@ func compress[T any](v T) ([]byte, error) {
 	return bytes.Clone(out.Bytes()), nil
 }
 
-func decompress[T any](data []byte, into *T) error {
+// Decompress undoes Compress.
+func Decompress[T any](data []byte, into *T) error {
 	r, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return err

@@ -37,7 +37,7 @@ func (s *Store) Unpack(ctx context.Context, snapshot *model.Snapshot) (*model.Bu
 		packed = append(packed, part.Data[dataKey]...)
 	}
 	b := &model.Bundle{}
-	if decompress(packed, b) != nil {
+	if Decompress(packed, b) != nil {
 		return nil, fault.Stall(v1alpha1.ReasonRecordUnusable, "the stored render is damaged; restore the Addon's record from a backup")
 	}
 	return b, nil
@@ -56,7 +56,7 @@ func (s *Store) spill(ctx context.Context, r *model.Record) error {
 			part := &corev1.Secret{
 				ObjectMeta: metav1.ObjectMeta{
 					Name:   fmt.Sprintf("%s.%x", Name(r.Key()), sum[:10]),
-					Labels: map[string]string{labelKind: kindPart, labelOf: ownerLabel(r.Key())},
+					Labels: map[string]string{LabelKind: kindPart, labelOf: ownerLabel(r.Key())},
 				},
 				Type: secretType, Immutable: new(true), Data: map[string][]byte{dataKey: chunk},
 			}

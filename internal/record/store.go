@@ -58,7 +58,7 @@ func (s *Store) Watch(ctx context.Context) error {
 	markSynced := sync.OnceFunc(func() { close(synced) })
 	listed := map[model.Key]bool{}
 	go kube.Stream(ctx, s.client.Core.Secrets(s.namespace), kube.Sink{
-		Selector: labelKind + "=" + kindRecord,
+		Selector: LabelKind + "=" + kindRecord,
 		Listed:   func(o metav1.Object) { listed[s.observe(o, false)] = true },
 		Changed:  func(o metav1.Object, deleted bool) { s.observe(o, deleted) },
 		Synced: func(version string) {
@@ -84,7 +84,7 @@ func (s *Store) Watch(ctx context.Context) error {
 
 // Load reads every Record once, for a command that needs List or the claims but does not Watch.
 func (s *Store) Load(ctx context.Context) error {
-	list, err := s.client.Core.Secrets(s.namespace).List(ctx, metav1.ListOptions{LabelSelector: labelKind + "=" + kindRecord})
+	list, err := s.client.Core.Secrets(s.namespace).List(ctx, metav1.ListOptions{LabelSelector: LabelKind + "=" + kindRecord})
 	if err != nil {
 		return fmt.Errorf("read the Addons' records: %w", err)
 	}

@@ -1,0 +1,82 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Component says that a provider has, or had, a use for an Addon in the operator's namespace. An Addon that two
+// providers share has an entry for each.
+type Component struct {
+	Name     string `json:"name"`
+	Provider string `json:"provider"`
+	// Left says that the provider became External. The Addon stays as it is, and is never changed or deleted.
+	Left bool `json:"left,omitempty"`
+}
+
+// Claim records the components that a Managed provider needs.
+func (s *State) Claim(provider string, names []string) {
+	for _, name := range names {
+		s.Components = slices.DeleteFunc(s.Components, func(c Component) bool { return c.Name == name && c.Provider == provider })
+		s.Components = append(s.Components, Component{Name: name, Provider: provider})
+	}
+	slices.SortFunc(s.Components, func(a, b Component) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Provider, b.Provider))
+	})
+}
+
+// Leave records that a provider is External, so that what was installed for it stays.
+func (s *State) Leave(provider string) {
+	for i, c := range s.Components {
+		if c.Provider == provider {
+			s.Components[i].Left = true
+		}
+	}
+}
+
+// Keeper returns the key of the capability that writes a component's spec: the first that manages it. So two
+// capabilities that override a shared component differently do not take turns. The states are sorted by key.
+func Keeper(states []*State, name string) string {
+	for _, s := range states {
+		if slices.ContainsFunc(s.Components, func(c Component) bool { return c.Name == name && !c.Left }) {
+			return s.Key
+		}
+	}
+	return ""
+}
+
+// Release is what becomes of the components that a capability no longer needs.
+type Release struct {
+	// Delete lists the Addons that nothing needs and that still exist. Their entries stay until they are gone.
+	Delete []string
+	// Keep is the capability's list of components from now on.
+	Keep []Component
+}
+
+// Release works out how to let go of the components that are not needed. One that another provider or another
+// capability has a use for is forgotten, and not deleted.
+func (s *State) Release(needed func(Component) bool, exists func(name string) bool, all []*State) Release {
+	used := map[string]bool{}
+	for _, c := range s.Components {
+		used[c.Name] = used[c.Name] || c.Left || needed(c)
+	}
+	for _, other := range all {
+		if other.Key != s.Key {
+			for _, c := range other.Components {
+				used[c.Name] = true
+			}
+		}
+	}
+	var r Release
+	for _, c := range s.Components {
+		switch {
+		case c.Left && exists(c.Name), !c.Left && needed(c):
+			r.Keep = append(r.Keep, c)
+		case !used[c.Name] && exists(c.Name):
+			r.Keep = append(r.Keep, c)
+			r.Delete = append(r.Delete, c.Name)
+		}
+	}
+	r.Delete = slices.Compact(r.Delete)
+	return r
+}

@@ -1,0 +1,225 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"capstan.dev/capstan/internal/kube"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/record"
+)
+
+const selector = record.LabelKind + "=" + recordKind
+
+// Store reads and writes the capabilities' States. It answers from memory, after Watch or Load, and always
+// reflects its own writes. A write from an out-of-date State fails with a conflict.
+type Store struct {
+	client    *kube.Client
+	namespace string
+
+	mu sync.RWMutex
+	// slots is by the name of the Secret.
+	slots     map[string]slot
+	listeners []func([]model.Key)
+	followers []func()
+}
+
+type slot struct {
+	resourceVersion string
+	// state is nil if the Secret is gone, or could not be read, which err then explains.
+	state *State
+	err   error
+}
+
+// NewStore returns the Store of an operator's namespace.
+func NewStore(client *kube.Client, namespace string) *Store {
+	return &Store{client: client, namespace: namespace, slots: map[string]slot{}}
+}
+
+// OnChange registers a function that is told which Addons see the platform differently now; nil means that any
+// may. It must not block.
+func (s *Store) OnChange(listener func(addons []model.Key)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listeners = append(s.listeners, listener)
+}
+
+// OnAnyChange registers a function that is called whenever a State changes or goes. It must not block.
+func (s *Store) OnAnyChange(follower func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.followers = append(s.followers, follower)
+}
+
+// Watch keeps the Store current until ctx ends. It returns once every State has been read.
+func (s *Store) Watch(ctx context.Context) error {
+	synced := make(chan struct{})
+	markSynced := sync.OnceFunc(func() { close(synced) })
+	listed := map[string]bool{}
+	go kube.Stream(ctx, s.client.Core.Secrets(s.namespace), kube.Sink{
+		Selector: selector,
+		Listed: func(o metav1.Object) {
+			listed[o.GetName()] = true
+			s.observe(o, false)
+		},
+		Changed: s.observe,
+		Synced: func(version string) {
+			s.mu.RLock()
+			names := slices.Collect(maps.Keys(s.slots))
+			s.mu.RUnlock()
+			for _, name := range names {
+				if !listed[name] {
+					s.put(name, slot{resourceVersion: version})
+				}
+			}
+			clear(listed)
+			markSynced()
+		},
+	})
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-synced:
+		return nil
+	}
+}
+
+// Load reads every State once, for a command that does not Watch.
+func (s *Store) Load(ctx context.Context) error {
+	list, err := s.client.Core.Secrets(s.namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return fmt.Errorf("read the capabilities' records: %w", err)
+	}
+	for i := range list.Items {
+		s.observe(&list.Items[i], false)
+	}
+	return nil
+}
+
+// Capabilities returns the declared capabilities, by key, as one Addon sees them. The zero key gives what a new
+// Addon would see. The map is the caller's; the revisions in it are shared.
+func (s *Store) Capabilities(addon model.Key) map[string]model.Capability {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	views := make(map[string]model.Capability, len(s.slots))
+	for _, known := range s.slots {
+		if known.state != nil && !known.state.Withdrawn {
+			views[known.state.Key] = known.state.View(addon)
+		}
+	}
+	return views
+}
+
+// Get returns a capability's State, or nil if it has none. It is shared: change a Clone.
+func (s *Store) Get(key string) (*State, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	known := s.slots[SecretName(key)]
+	return known.state, known.err
+}
+
+// List returns every State that can be read, sorted by key. They are shared.
+func (s *Store) List() []*State {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	var states []*State
+	for _, known := range s.slots {
+		if known.state != nil {
+			states = append(states, known.state)
+		}
+	}
+	slices.SortFunc(states, func(a, b *State) int { return strings.Compare(a.Key, b.Key) })
+	return states
+}
+
+// Save stores a State, which is shared from then on.
+func (s *Store) Save(ctx context.Context, state *State) error {
+	secret, err := encode(state)
+	if err != nil {
+		return err
+	}
+	stored, err := s.client.Secrets(s.namespace).Put(ctx, secret)
+	if err != nil {
+		if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+			_ = s.Load(ctx) // The watch catches up if this fails.
+		}
+		return fmt.Errorf("save the capability's record: %w", err)
+	}
+	state.Stored = model.Stored{UID: stored.UID, ResourceVersion: stored.ResourceVersion}
+	s.put(stored.Name, slot{resourceVersion: stored.ResourceVersion, state: state})
+	return nil
+}
+
+// Delete removes a State.
+func (s *Store) Delete(ctx context.Context, state *State) error {
+	name := SecretName(state.Key)
+	if err := s.client.Secrets(s.namespace).Delete(ctx, name, state.Stored.UID, state.Stored.ResourceVersion); err != nil {
+		return fmt.Errorf("delete the capability's record: %w", err)
+	}
+	s.put(name, slot{resourceVersion: state.Stored.ResourceVersion})
+	return nil
+}
+
+// observe takes in a Secret as the cluster has it, unless the Store knows as much already.
+func (s *Store) observe(o metav1.Object, deleted bool) {
+	s.mu.RLock()
+	news := kube.Newer(o.GetResourceVersion(), s.slots[o.GetName()].resourceVersion)
+	s.mu.RUnlock()
+	if secret, ok := o.(*corev1.Secret); ok && news {
+		next := slot{resourceVersion: secret.ResourceVersion}
+		if !deleted {
+			next.state, next.err = decode(secret)
+		}
+		s.put(secret.Name, next)
+	}
+}
+
+// put keeps whichever of two slots is newer, and tells the listeners.
+func (s *Store) put(name string, next slot) {
+	s.mu.Lock()
+	known := s.slots[name]
+	if kube.Newer(known.resourceVersion, next.resourceVersion) {
+		s.mu.Unlock()
+		return
+	}
+	s.slots[name] = next
+	listeners, followers := s.listeners, s.followers
+	s.mu.Unlock()
+
+	if addons, all := affected(known.state, next.state); all || len(addons) > 0 {
+		for _, listener := range listeners {
+			listener(addons)
+		}
+	}
+	for _, follower := range followers {
+		follower()
+	}
+}
+
+// affected lists the Addons whose view differs between two States, or says that any Addon's may.
+func affected(before, after *State) (addons []model.Key, all bool) {
+	if before == nil || after == nil {
+		return nil, before != after
+	}
+	if before.Default != after.Default || before.Ready != after.Ready || before.Withdrawn != after.Withdrawn {
+		return nil, true
+	}
+	either := map[string]Assignment{}
+	maps.Copy(either, before.Pinned)
+	maps.Copy(either, after.Pinned)
+	for addon := range either {
+		if before.assignment(addon) != after.assignment(addon) {
+			namespace, name, _ := strings.Cut(addon, "/")
+			addons = append(addons, model.Key{Namespace: namespace, Name: name})
+		}
+	}
+	return addons, false
+}
