@@ -1,0 +1,91 @@
+// Package manifest is the one place that reads users' files. It takes them as people save them, decodes Capstan's
+// kinds, and remembers where each field was written.
+//
+// Scalars read as they do in kubectl and Helm, with one exception: text is kept as it was written wherever a schema
+// wants a string, so an unquoted 1.10 is never 1.1.
+package manifest
+
+import (
+	"errors"
+	"io"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/object"
+)
+
+// Document is one object, and where it was read.
+type Document struct {
+	// File is the name that errors use. Dir is the folder that the object's paths are relative to.
+	File, Dir string
+	Object    *unstructured.Unstructured
+
+	origin origin
+}
+
+// Locate rewrites each failure in err as "file:line:column: field: message", in the order of the file. Each keeps its
+// class and reason. One with no Field, or with one that was not written, gets the nearest position around it.
+func (d *Document) Locate(err error) error { return d.origin.locate(err) }
+
+// Position returns the "file:line:column" of a field, or of the object for "".
+func (d *Document) Position(field string) string {
+	at, _ := d.origin.find(field)
+	return d.origin.file.where(at)
+}
+
+// Addon is a valid Addon.
+type Addon struct {
+	*Document
+	Addon *v1alpha1.Addon
+}
+
+// Capability is a valid capability of any kind.
+type Capability struct {
+	*Document
+	Capability v1alpha1.Capability
+}
+
+// Provider is a CapabilityProvider of a valid shape. Its CUE has not been compiled.
+type Provider struct {
+	*Document
+	Provider *v1alpha1.CapabilityProvider
+}
+
+// Set is what some files hold, each list in the order of reading.
+type Set struct {
+	Addons       []Addon
+	Capabilities []Capability
+	Providers    []Provider
+	// Others are of kinds that are not Capstan's.
+	Others []*Document
+	// Invalid holds the objects of Capstan's kinds that were refused, so that what refers to one need not be refused too.
+	Invalid []*Document
+}
+
+// Options says how to read.
+type Options struct {
+	// Stdin is read for the path "-".
+	Stdin io.Reader
+	// Namespace is given to an Addon that names none. It defaults to "default".
+	Namespace string
+}
+
+// Read reads files, folders and "-". The error joins every problem in them, each with its position; the Set is never
+// nil, and holds whatever had none.
+func Read(paths []string, options Options) (*Set, error) {
+	r := reader{options: options, set: &Set{}, visited: map[string]bool{}, defined: map[object.Ref]*Document{}}
+	for _, path := range paths {
+		r.readPath(path)
+	}
+	if r.errs == nil && len(r.defined) == 0 {
+		names := strings.Join(paths, ", ")
+		if names == "-" {
+			names = stdinName
+		}
+		r.fail(fault.Stall(v1alpha1.ReasonInvalidSpec, "%s: found no objects", names))
+	}
+	return r.set, errors.Join(r.errs...)
+}

@@ -1,0 +1,124 @@
+package manifest
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// parse returns the root of each document that is not empty. After a syntax error it returns those before it too.
+func (f *file) parse() ([]*yaml.Node, error) {
+	var jsonErr error
+	if start := strings.TrimSpace(f.text); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
+		var roots []*yaml.Node
+		if roots, jsonErr = f.parseJSON(); jsonErr == nil {
+			return roots, nil
+		}
+	}
+	var roots []*yaml.Node
+	decoder := yaml.NewDecoder(strings.NewReader(f.text))
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return roots, nil
+		case err != nil && jsonErr != nil && strings.HasSuffix(f.name, ".json"):
+			return nil, jsonErr
+		case err != nil:
+			return roots, f.yamlError(err)
+		case len(document.Content) == 1 && document.Content[0].ShortTag() != nullTag:
+			roots = append(roots, document.Content[0])
+		}
+	}
+}
+
+var (
+	yamlErrorText = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+)
+
+// yamlError rewords a syntax error. It quotes nothing of the file, which may hold secrets.
+func (f *file) yamlError(err error) error {
+	at, message := position{line: 1}, err.Error()
+	if m := yamlErrorText.FindStringSubmatch(message); m != nil {
+		line, _ := strconv.Atoi(m[1])
+		at.line, message = max(line, 1), m[2]
+	}
+	if m := unknownAnchor.FindStringSubmatch(message); m != nil {
+		at = f.positionOf(max(strings.Index(f.text, "*"+m[1]), 0))
+		return f.errorAt(at, "invalid YAML: this alias has no anchor; quote text that starts with *")
+	}
+	for _, n := range []int{at.line, at.line + 1} {
+		if line := f.line(n); strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
+			return f.errorAt(position{n, strings.Index(line, "\t") + 1}, "invalid YAML: indent with spaces, not tabs")
+		}
+	}
+	return f.errorAt(at, "invalid YAML: %s", message)
+}
+
+// jsonParser reads JSON into YAML's nodes. YAML's own parser refuses some JSON: surrogate pairs, tabs before the
+// first brace, and one value after another.
+type jsonParser struct {
+	file    *file
+	decoder *json.Decoder
+	// at is the position of offset. Both only advance.
+	at     position
+	offset int
+}
+
+func (f *file) parseJSON() ([]*yaml.Node, error) {
+	p := jsonParser{file: f, decoder: json.NewDecoder(strings.NewReader(f.text)), at: position{1, 1}}
+	p.decoder.UseNumber()
+	var roots []*yaml.Node
+	for strings.TrimSpace(f.text[p.decoder.InputOffset():]) != "" {
+		root, err := p.value(0)
+		if errors.Is(err, io.EOF) {
+			err = io.ErrUnexpectedEOF
+		}
+		if err != nil {
+			return nil, f.errorAt(p.at, "invalid JSON: %v", err)
+		}
+		roots = append(roots, root)
+	}
+	return roots, nil
+}
+
+func (p *jsonParser) value(depth int) (*yaml.Node, error) {
+	if depth > maxDepth {
+		return nil, errors.New("it is nested too deeply")
+	}
+	text := p.file.text
+	start := len(text) - len(strings.TrimLeft(text[p.decoder.InputOffset():], " \t\n,:"))
+	p.at, p.offset = p.at.after(text[p.offset:start]), start
+	node := &yaml.Node{Kind: yaml.ScalarNode, Line: p.at.line, Column: p.at.column}
+
+	token, err := p.decoder.Token()
+	if err != nil {
+		return nil, err
+	}
+	switch token := token.(type) {
+	case string:
+		node.Value, node.Style = token, yaml.DoubleQuotedStyle
+	case json.Delim:
+		node.Kind = map[json.Delim]yaml.Kind{'{': yaml.MappingNode, '[': yaml.SequenceNode}[token]
+		if node.Kind == 0 {
+			return nil, errors.New("a value is missing")
+		}
+		for p.decoder.More() {
+			child, err := p.value(depth + 1)
+			if err != nil {
+				return nil, err
+			}
+			node.Content = append(node.Content, child)
+		}
+		_, err = p.decoder.Token()
+	default: // a number, a boolean or null, which YAML spells alike
+		node.Value = text[start:p.decoder.InputOffset()]
+	}
+	return node, err
+}

@@ -1,0 +1,85 @@
+package manifest
+
+import (
+	"encoding/json"
+	"io"
+
+	"go.yaml.in/yaml/v3"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/jsonschema"
+	"capstan.dev/capstan/internal/limits"
+	"capstan.dev/capstan/internal/validate"
+)
+
+const packageFile = "capstan.yaml"
+
+// Package reads and validates a chart's capstan.yaml.
+func Package(data []byte) (*v1alpha1.PackageSpec, error) {
+	content, from, err := readMap(packageFile, data, validate.Schema(validate.PackageKind))
+	if err != nil {
+		return nil, err
+	}
+	spec := &v1alpha1.PackageSpec{}
+	if err = validate.Document(validate.PackageKind, content); err == nil {
+		err = decodeInto(content, spec)
+	}
+	if err != nil {
+		return nil, from.locate(err)
+	}
+	return spec, nil
+}
+
+// Values reads a file of Helm values as a JSON object, with its nulls. Errors start with name, and quote no value.
+func Values(name string, data []byte) (json.RawMessage, error) {
+	content, _, err := readMap(name, data, nil)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(content)
+}
+
+// ReadValues is Values for a file, or for stdin if path is "-". It returns the decoded object.
+func ReadValues(path string, stdin io.Reader) (map[string]any, error) {
+	f, err := load(path, stdin)
+	if err != nil {
+		return nil, err
+	}
+	content, _, err := f.onlyMap(nil)
+	return content, err
+}
+
+func readMap(name string, data []byte, schema *jsonschema.Schema) (map[string]any, origin, error) {
+	if err := limits.ValuesSize.Check(name, len(data)); err != nil {
+		return nil, origin{}, err
+	}
+	f, err := newFile(name, data)
+	if err != nil {
+		return nil, origin{}, err
+	}
+	return f.onlyMap(schema)
+}
+
+// onlyMap reads a file that holds one map, or nothing.
+func (f *file) onlyMap(schema *jsonschema.Schema) (map[string]any, origin, error) {
+	from := origin{file: f, root: &yaml.Node{}}
+	roots, err := f.parse()
+	switch {
+	case err != nil:
+		return nil, from, err
+	case len(roots) == 0:
+		return map[string]any{}, from, nil
+	case len(roots) > 1:
+		return nil, from, f.errorAt(positionOf(roots[1]), "found a second document, expected one")
+	}
+	from.root = roots[0]
+	value, err := newConverter(f).convert(from.root, schema)
+	if err != nil {
+		return nil, from, err
+	}
+	content, ok := value.(map[string]any)
+	if !ok {
+		return nil, from, f.errorAt(positionOf(from.root), "expected a map")
+	}
+	return content, from, nil
+}
