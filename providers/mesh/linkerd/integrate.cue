@@ -1,6 +1,9 @@
 package provider
 
-import "list"
+import (
+	"list"
+	"strings"
+)
 
 #Integrate: {
 	in: _
@@ -25,6 +28,14 @@ import "list"
 				// The injector's webhook selects by the label, and the injector reads the annotation.
 				labels: "linkerd.io/inject": "enabled"
 				annotations: {"linkerd.io/inject": "enabled", "config.linkerd.io/default-inbound-policy": Access}
+
+				// A plaintext port admits anyone, and every meshed caller arrives at one port. So a caller of another
+				// port could reach it too, unless it bypasses the proxy, where NetworkPolicies can tell them apart.
+				let Called = [for p in w.ports if len(p.namespaces) > 0 {p.number}]
+				let Bypass = [for p in w.ports if p.plaintext && len(p.namespaces) == 0 {"\(p.number)"}]
+				if R.restricted && len(Called) > 0 && len(Bypass) > 0 {
+					annotations: "config.linkerd.io/skip-inbound-ports": strings.Join(Bypass, ",")
+				}
 			}
 		}
 		for id in R.excluded {(id): annotations: "linkerd.io/inject": "disabled"}
