@@ -38,6 +38,8 @@ const (
 	AnnotationBuiltin = "capstan.dev/builtin"
 	// LabelAddon holds the Addon's name, on the pods of an Addon that asks for mesh or network.
 	LabelAddon = "capstan.dev/addon"
+	// LabelWorkload identifies one workload of such an Addon, on pods whose own labels do not tell it from another.
+	LabelWorkload = "capstan.dev/workload"
 	// LabelComponent is "true" on an Addon that a capability's provider installs.
 	LabelComponent = "capstan.dev/component"
 )

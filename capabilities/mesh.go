@@ -1,0 +1,150 @@
+package capabilities
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+)
+
+type mesh struct{}
+
+func (mesh) request(in *v1alpha1.Integrations) *v1alpha1.Request {
+	if in.Mesh == nil {
+		return nil
+	}
+	return &in.Mesh.Request
+}
+
+func (mesh) validate(in *v1alpha1.Integrations, f field, p *problems) {
+	checkEntries(p, f.at("plaintextPorts"), in.Mesh.PlaintextPorts, func(f field, port v1alpha1.PlaintextPort) {
+		p.target(f, port.Target)
+	})
+	checkEntries(p, f.at("exclude"), in.Mesh.Exclude, func(f field, e v1alpha1.MeshExclusion) {
+		p.workload(f.at("workload"), e.Workload)
+	})
+}
+
+func (mesh) validateSettings(v1alpha1.Capability, *problems) {}
+
+func mtlsOf(c *v1alpha1.ServiceMesh) v1alpha1.MTLSMode {
+	return cmp.Or(c.Spec.MTLS, v1alpha1.MTLSStrict)
+}
+
+func (mesh) settings(c v1alpha1.Capability, _ Platform) (document, error) {
+	return v1alpha1.ServiceMeshSettings{MTLS: mtlsOf(c.(*v1alpha1.ServiceMesh))}, nil
+}
+
+// admit gives the mode of the settings, even while the Addon is relaxed, so that a swap redeploys no chart.
+func (mesh) admit(b *Binding, _ field, _ *problems) {
+	b.facts.Mesh = MeshFacts{Enabled: true, MTLS: mtlsOf(declared[*v1alpha1.ServiceMesh](b.platform, v1alpha1.KeyMesh))}
+}
+
+type meshRequest struct {
+	MTLS            v1alpha1.MTLSMode `json:"mtls"`
+	Selector        map[string]string `json:"selector"`
+	Restricted      bool              `json:"restricted"`
+	SameNamespace   bool              `json:"sameNamespace"`
+	ServiceAccounts []string          `json:"serviceAccounts"`
+	Workloads       []meshWorkload    `json:"workloads"`
+	Excluded        []string          `json:"excluded"`
+}
+
+type meshWorkload struct {
+	ID         string            `json:"id"`
+	ObjectName string            `json:"objectName"`
+	Selector   map[string]string `json:"selector"`
+	Ports      []*meshPort       `json:"ports"`
+}
+
+type meshPort struct {
+	ObjectName string   `json:"objectName"`
+	Number     int32    `json:"number"`
+	Name       string   `json:"name,omitempty"`
+	Declared   bool     `json:"declared"`
+	Plaintext  bool     `json:"plaintext"`
+	Namespaces []string `json:"namespaces"`
+}
+
+func (mesh) resolve(r *resolver, f field) document {
+	r.needWorkloads(f)
+	request := meshRequest{
+		MTLS: r.facts.Mesh.MTLS, Selector: r.addonLabel(), SameNamespace: true,
+		ServiceAccounts: []string{}, Workloads: []meshWorkload{}, Excluded: []string{},
+	}
+	if r.platform.Offers[v1alpha1.KeyMesh].Relaxed {
+		request.MTLS = v1alpha1.MTLSPermissive
+	}
+	if r.granted[v1alpha1.KeyNetwork] {
+		request.Restricted = request.MTLS == v1alpha1.MTLSStrict
+		request.SameNamespace = r.requests.Network.SameNamespace != v1alpha1.AccessDeny
+	}
+
+	inbounds := r.inbounds()
+	for name, port := range sorted(r.requests.Mesh.PlaintextPorts) {
+		f := f.at("plaintextPorts", name)
+		if to, ok := r.target(f, port.Target); ok {
+			inbounds = append(inbounds, inbound{origin: f.origin(), to: to, from: []peer{{meshed: false}}})
+		}
+	}
+	excluded := map[*Workload]bool{}
+	for name, e := range sorted(r.requests.Mesh.Exclude) {
+		excluded[r.workload(f.at("exclude", name, "workload"), e.Workload)] = true
+	}
+	for _, w := range r.app.Workloads {
+		if excluded[w] {
+			request.Excluded = append(request.Excluded, w.ID)
+			continue
+		}
+		request.ServiceAccounts = withSorted(request.ServiceAccounts, w.ServiceAccount)
+		request.Workloads = append(request.Workloads, meshWorkload{
+			ID:         w.ID,
+			ObjectName: r.objectName(w.Kind, w.Name),
+			Selector:   w.exactSelector(),
+			Ports:      r.meshPorts(w, inbounds, request.SameNamespace),
+		})
+	}
+	return request
+}
+
+// meshPorts gathers all that is said about each port of one workload, because a mesh takes one policy for each.
+func (r *resolver) meshPorts(w *Workload, inbounds []inbound, sameNamespace bool) []*meshPort {
+	ports := map[int32]*meshPort{}
+	port := func(number int32) *meshPort {
+		if ports[number] == nil {
+			ports[number] = &meshPort{ObjectName: r.objectName(w.Kind, w.Name, strconv.Itoa(int(number))), Number: number, Namespaces: []string{}}
+		}
+		return ports[number]
+	}
+	for _, listed := range w.ports {
+		if isTCP(listed.Protocol) {
+			p := port(listed.ContainerPort)
+			p.Name, p.Declared = cmp.Or(p.Name, listed.Name), true
+		}
+	}
+	for _, in := range inbounds {
+		number := in.to.Port.in(w)
+		if number == 0 || !isTCP(in.to.Port.protocol) || !slices.Contains(in.to.pods.workloads, w) {
+			continue
+		}
+		p := port(number)
+		for _, caller := range in.from {
+			if !caller.meshed {
+				p.Plaintext = true
+			} else if !sameNamespace || caller.Namespace != r.addon.TargetNamespace() {
+				p.Namespaces = withSorted(p.Namespaces, caller.Namespace)
+			}
+		}
+	}
+	return orDefault(slices.SortedFunc(maps.Values(ports), func(a, b *meshPort) int { return cmp.Compare(a.Number, b.Number) }))
+}
+
+// withSorted adds a value to a sorted set.
+func withSorted[T cmp.Ordered](set []T, value T) []T {
+	if i, found := slices.BinarySearch(set, value); !found {
+		return slices.Insert(set, i, value)
+	}
+	return set
+}

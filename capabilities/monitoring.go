@@ -1,0 +1,224 @@
+package capabilities
+
+import (
+	"cmp"
+	"encoding/json"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/prometheus/promql/parser"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/object"
+)
+
+const (
+	defaultMetricsPath = "/metrics"
+	// maxDashboard keeps a dashboard within the size of a ConfigMap.
+	maxDashboard = 1000 << 10
+)
+
+type monitoring struct{}
+
+func (monitoring) request(in *v1alpha1.Integrations) *v1alpha1.Request {
+	if in.Monitoring == nil {
+		return nil
+	}
+	return &in.Monitoring.Request
+}
+
+func (monitoring) validate(in *v1alpha1.Integrations, f field, p *problems) {
+	checkEntries(p, f.at("metrics"), in.Monitoring.Metrics, func(f field, m v1alpha1.MetricsEndpoint) {
+		p.target(f, m.Target)
+		p.path(f.at("path"), cmp.Or(m.Path, defaultMetricsPath))
+		p.duration(f.at("interval"), m.Interval, 1)
+		if m.BearerToken != nil {
+			p.secretKey(f.at("bearerToken"), *m.BearerToken)
+		}
+	})
+	checkEntries(p, f.at("alerts"), in.Monitoring.Alerts, func(f field, a v1alpha1.Alert) {
+		p.alertExpression(f.at("expr"), a.Expr)
+		p.duration(f.at("for"), a.For, 0)
+		p.require(f.at("summary"), a.Summary != "", "a sentence for whoever gets the alert")
+	})
+	checkEntries(p, f.at("dashboards"), in.Monitoring.Dashboards, func(f field, d v1alpha1.Dashboard) {
+		p.exactlyOne(f, "file and configMap", d.File != "", d.ConfigMap != nil)
+		if d.File != "" && !fs.ValidPath(d.File) {
+			p.invalid(f.at("file"), "%q is no path in the chart: write it like dashboards/app.json", d.File)
+		}
+		if d.ConfigMap != nil {
+			p.secretKey(f.at("configMap"), v1alpha1.SecretKey(*d.ConfigMap))
+		}
+	})
+}
+
+func (p *problems) secretKey(f field, ref v1alpha1.SecretKey) {
+	p.conforms(f.at("name"), ref.Name, validation.IsDNS1123Subdomain)
+	p.conforms(f.at("key"), ref.Key, validation.IsConfigMapKey)
+}
+
+// alertExpression accepts standard PromQL only, so that an alert survives a swap to any provider.
+func (p *problems) alertExpression(f field, text string) {
+	if text == "" {
+		p.require(f, false, "a PromQL expression, such as up == 0")
+		return
+	}
+	expr, err := parser.NewParser(parser.Options{}).ParseExpr(text)
+	switch {
+	case err != nil:
+		p.invalid(f, "is not valid PromQL: %v", err)
+	case expr.Type() != parser.ValueTypeVector && expr.Type() != parser.ValueTypeScalar:
+		p.invalid(f, "gives a %s, and an alert needs an instant vector", parser.DocumentedType(expr.Type()))
+	}
+}
+
+func (monitoring) validateSettings(c v1alpha1.Capability, p *problems) {
+	s := c.(*v1alpha1.Monitoring).Spec
+	p.store(s.Retention, s.Storage, s.AllowQuery)
+	p.duration(spec.at("scrapeInterval"), s.ScrapeInterval, 1)
+}
+
+// storeSettings are those of the capabilities that keep data.
+type storeSettings struct {
+	Retention      *duration         `json:"retention"`
+	ScrapeInterval *duration         `json:"scrapeInterval,omitempty"`
+	Storage        *v1alpha1.Storage `json:"storage,omitempty"`
+	AllowQuery     consent           `json:"allowQuery"`
+}
+
+func (monitoring) settings(c v1alpha1.Capability, _ Platform) (document, error) {
+	s := c.(*v1alpha1.Monitoring).Spec
+	return storeSettings{
+		Retention:      durationOf(cmp.Or(s.Retention, "15d")),
+		ScrapeInterval: durationOf(cmp.Or(s.ScrapeInterval, "30s")),
+		Storage:        s.Storage,
+		AllowQuery:     consentOf(s.AllowQuery),
+	}, nil
+}
+
+func (monitoring) admit(b *Binding, f field, p *problems) {
+	allowed := declared[*v1alpha1.Monitoring](b.platform, v1alpha1.KeyMonitoring).Spec.AllowQuery
+	b.facts.Monitoring = b.admitQuery(p, f, v1alpha1.KeyMonitoring, b.requests.Monitoring.Query, allowed)
+}
+
+// admitQuery returns the facts of a capability that keeps data, or none if the Addon wants to read it and may not.
+func (b *Binding) admitQuery(p *problems, f field, key string, query *bool, allowed *v1alpha1.Consent) QueryFacts {
+	if isTrue(query) {
+		b.needConsent(p, f.at("query"), consentOf(allowed), key, "allowQuery")
+	}
+	if len(*p) > 0 {
+		return QueryFacts{}
+	}
+	return QueryFacts{Enabled: true, Query: b.platform.Offers[key].Active.Facts.Query}
+}
+
+type monitoringRequest struct {
+	Metrics    map[string]scrape    `json:"metrics"`
+	Alerts     map[string]alert     `json:"alerts"`
+	Dashboards map[string]dashboard `json:"dashboards"`
+	Query      bool                 `json:"query"`
+}
+
+type scrape struct {
+	ObjectName  string              `json:"objectName"`
+	Job         string              `json:"job"`
+	Target      target              `json:"target"`
+	Path        string              `json:"path"`
+	Scheme      v1alpha1.Scheme     `json:"scheme"`
+	Interval    *duration           `json:"interval,omitempty"`
+	BearerToken *v1alpha1.SecretKey `json:"bearerToken,omitempty"`
+}
+
+type alert struct {
+	Expr            string            `json:"expr"`
+	For             *duration         `json:"for,omitempty"`
+	Severity        v1alpha1.Severity `json:"severity"`
+	Summary         string            `json:"summary"`
+	SummaryTemplate string            `json:"summaryTemplate"`
+}
+
+type dashboard struct {
+	ObjectName string `json:"objectName"`
+	JSON       string `json:"json"`
+}
+
+func (monitoring) resolve(r *resolver, f field) document {
+	asked := r.requests.Monitoring
+	request := monitoringRequest{
+		Metrics: map[string]scrape{}, Alerts: map[string]alert{}, Dashboards: map[string]dashboard{},
+		Query: isTrue(asked.Query),
+	}
+	for name, m := range sorted(asked.Metrics) {
+		resolved, _ := r.target(f.at("metrics", name), m.Target)
+		request.Metrics[name] = scrape{
+			ObjectName:  r.objectName("metrics", name),
+			Job:         r.addon.Name + "/" + name,
+			Target:      resolved,
+			Path:        cmp.Or(m.Path, defaultMetricsPath),
+			Scheme:      cmp.Or(m.Scheme, v1alpha1.SchemeHTTP),
+			Interval:    durationOf(m.Interval),
+			BearerToken: m.BearerToken,
+		}
+	}
+	for name, a := range asked.Alerts {
+		request.Alerts[name] = alert{
+			Expr:            a.Expr,
+			For:             durationOf(a.For),
+			Severity:        cmp.Or(a.Severity, v1alpha1.SeverityWarning),
+			Summary:         a.Summary,
+			SummaryTemplate: strings.ReplaceAll(a.Summary, "{{", `{{ "{{" }}`),
+		}
+	}
+	for name, d := range sorted(asked.Dashboards) {
+		request.Dashboards[name] = dashboard{
+			ObjectName: r.objectName("dashboards", name),
+			JSON:       r.dashboard(f.at("dashboards", name), d),
+		}
+	}
+	return request
+}
+
+// dashboard returns a dashboard's JSON.
+func (r *resolver) dashboard(f field, d v1alpha1.Dashboard) string {
+	var text string
+	var found bool
+	if d.ConfigMap != nil {
+		f = f.at("configMap")
+		text, found = r.configMapValue(f, *d.ConfigMap)
+	} else {
+		f = f.at("file")
+		if text, found = r.app.contents.Files[d.File]; !found {
+			r.problems.invalid(f, "the chart has no file %s", d.File)
+		}
+	}
+	text = strings.TrimPrefix(text, "\ufeff")
+	var fields map[string]json.RawMessage
+	switch {
+	case !found:
+	case len(text) > maxDashboard:
+		r.problems.invalid(f, "the dashboard has %d KiB, and at most %d fit in a ConfigMap", len(text)>>10, maxDashboard>>10)
+	case json.Unmarshal([]byte(text), &fields) != nil || fields == nil:
+		r.problems.invalid(f, "holds no dashboard: expected a JSON object")
+	}
+	return text
+}
+
+func (r *resolver) configMapValue(f field, key v1alpha1.ConfigMapKey) (string, bool) {
+	wanted := object.Ref{Kind: object.ConfigMap.Kind, Namespace: r.addon.TargetNamespace(), Name: key.Name}
+	for _, u := range slices.Concat(r.app.contents.Objects, r.app.contents.ConfigMaps) {
+		if object.RefOf(u) != wanted {
+			continue
+		}
+		data, _, _ := unstructured.NestedStringMap(u.Object, "data")
+		text, ok := data[key.Key]
+		if !ok {
+			r.problems.invalid(f.at("key"), "%s has no key %q%s", wanted, key.Key, hint(key.Key, data))
+		}
+		return text, ok
+	}
+	r.problems.invalid(f.at("name"), "%s is neither in the chart nor in the cluster", wanted)
+	return "", false
+}

@@ -1,0 +1,190 @@
+package capabilities
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+)
+
+type networkRequest struct {
+	Policies []*policy `json:"policies"`
+}
+
+// policy holds the rules for some pods. A direction that is not nil isolates them in it.
+type policy struct {
+	ObjectName string            `json:"objectName"`
+	Selector   map[string]string `json:"selector"`
+	Ingress    []rule            `json:"ingress,omitzero"`
+	Egress     []rule            `json:"egress,omitzero"`
+
+	// unmarked says that no chart renders the pods, so that they lack the Addon's label and are not covered by
+	// the policy for all of its pods.
+	unmarked bool
+}
+
+type rule struct {
+	Origin string     `json:"origin"`
+	Peers  []peer     `json:"peers"`
+	Ports  []rulePort `json:"ports"`
+}
+
+type rulePort struct {
+	Port     *intstr.IntOrString `json:"port,omitempty"`
+	Protocol corev1.Protocol     `json:"protocol"`
+}
+
+// policies builds a networkRequest.
+type policies struct {
+	*resolver
+	all []*policy
+}
+
+func (network) resolve(r *resolver, f field) document {
+	r.needWorkloads(f)
+	for name, declared := range sorted(r.requests.Network.Ingress) {
+		r.target(f.at("ingress", name, "to"), declared.To)
+	}
+	p := &policies{resolver: r}
+	whole := p.policyFor(r.addonLabel(), false)
+	whole.Ingress, whole.Egress = []rule{}, []rule{}
+	p.addInbounds()
+	p.addDeclaredEgress(f.at("egress"))
+	p.addBasics()
+	r.reportWidening()
+	return networkRequest{Policies: p.all}
+}
+
+func (p *policies) policyFor(selector map[string]string, unmarked bool) *policy {
+	for _, existing := range p.all {
+		if maps.Equal(existing.Selector, selector) {
+			return existing
+		}
+	}
+	added := &policy{ObjectName: p.objectName(labels.Set(selector).String()), Selector: selector, unmarked: unmarked}
+	p.all = append(p.all, added)
+	return added
+}
+
+// ownSelector narrows a set of pods to the Addon's own, so that no policy isolates a neighbour's that have the
+// same labels. It reports false, and leaves the selector as it is, if no chart renders the pods.
+func (p *policies) ownSelector(pods podSet) (map[string]string, bool) {
+	switch {
+	case len(pods.workloads) == 0:
+		return pods.selector, false
+	case pods.whole && pods.workloads[0].own:
+		return pods.workloads[0].exactSelector(), true
+	default:
+		return union(pods.selector, p.addonLabel()), true
+	}
+}
+
+func (p *policies) addInbounds() {
+	var isolated []map[string]string
+	for _, in := range p.inbounds() {
+		allowed := rule{Origin: in.origin, Peers: in.from, Ports: p.withTunnels(portsOf(in.to), in.from)}
+		allow := func(to *policy) { to.Ingress = append(to.Ingress, allowed) }
+		selector, marked := p.ownSelector(in.to.pods)
+		if marked || in.declared {
+			allow(p.policyFor(selector, !marked))
+			if !marked && !slices.ContainsFunc(isolated, func(s map[string]string) bool { return maps.Equal(s, selector) }) {
+				isolated = append(isolated, selector)
+			}
+			continue
+		}
+		// Allowing something isolates. So a derived allowance goes only to those unmarked pods that a declared
+		// rule, which comes earlier, has isolated already.
+		for _, other := range isolated {
+			if !labels.Conflicts(selector, other) {
+				allow(p.policyFor(union(selector, other), true))
+			}
+		}
+	}
+}
+
+// portsOf returns a target's port by number, unless only its name is the same in all of its pods.
+func portsOf(t target) []rulePort {
+	differs := func(w *Workload) bool { return !w.Hook && t.Port.in(w) != t.Port.Number }
+	if t.Port.Number == 0 || slices.ContainsFunc(t.pods.workloads, differs) {
+		return []rulePort{{Port: &t.Port.asked, Protocol: t.Port.protocol}}
+	}
+	return numbered(t.Port.protocol, t.Port.Number)
+}
+
+func numbered[N ~int32](protocol corev1.Protocol, numbers ...N) []rulePort {
+	ports := []rulePort{}
+	for _, number := range numbers {
+		ports = append(ports, rulePort{Port: new(intstr.FromInt32(int32(number))), Protocol: protocol})
+	}
+	return ports
+}
+
+// withTunnels adds the ports at which traffic between two pods of the mesh really arrives.
+func (p *policies) withTunnels(ports []rulePort, peers []peer) []rulePort {
+	if len(ports) == 0 || ports[0].Port == nil || !isTCP(ports[0].Protocol) ||
+		!slices.ContainsFunc(peers, func(p peer) bool { return p.meshed }) {
+		return ports
+	}
+	var tunnels []int32
+	for _, mesh := range p.meshes() {
+		for _, number := range mesh.TunnelPorts {
+			tunnels = withSorted(tunnels, number)
+		}
+	}
+	return append(ports, numbered(corev1.ProtocolTCP, tunnels...)...)
+}
+
+func (p *policies) addDeclaredEgress(f field) {
+	for name, declared := range sorted(p.requests.Network.Egress) {
+		from := p.all[0]
+		if declared.From.Workload != "" || len(declared.From.Selector) > 0 {
+			selector, marked := p.ownSelector(p.podsBehind(f.at(name, "from"), v1alpha1.Target{Pods: declared.From}))
+			from = p.policyFor(selector, !marked)
+		}
+		protocol := corev1.Protocol(cmp.Or(declared.Protocol, v1alpha1.ProtocolTCP))
+		ports := numbered(protocol, declared.Ports...)
+		if len(ports) == 0 && declared.To.Builtin != v1alpha1.PeerAPIServer {
+			ports = []rulePort{{Protocol: protocol}}
+		}
+		if to := p.peers(declared.To); len(to) > 0 {
+			from.Egress = append(from.Egress, rule{Origin: f.at(name).origin(), Peers: to, Ports: p.withTunnels(ports, to)})
+		}
+	}
+}
+
+// addBasics gives every isolated pod of the app what all of them have: each other or their namespace, DNS, the
+// egress that names no pods, and what the other integrations call.
+func (p *policies) addBasics() {
+	namespace := p.addon.TargetNamespace()
+	local := rule{Origin: "network.sameNamespace", Peers: []peer{podPeer(namespace, nil, true)}, Ports: []rulePort{}}
+	if p.requests.Network.SameNamespace == v1alpha1.AccessDeny {
+		local.Peers = []peer{podPeer(namespace, p.addonLabel(), true)}
+		for _, other := range p.all {
+			if other.unmarked {
+				local.Peers = append(local.Peers, podPeer(namespace, other.Selector, false))
+			}
+		}
+	}
+	egress := []rule{local, {Origin: "network", Peers: []peer{{Builtin: builtinDNS}}, Ports: []rulePort{}}}
+	for _, out := range p.outbounds() {
+		to := []peer{providerPeer(out.to)}
+		egress = append(egress, rule{Origin: out.origin, Peers: to, Ports: p.withTunnels(numbered(corev1.ProtocolTCP, out.to.Ports...), to)})
+	}
+
+	whole := p.all[0]
+	whole.Ingress = slices.Insert(whole.Ingress, 0, local)
+	whole.Egress = slices.Concat(egress, whole.Egress)
+	for _, other := range p.all {
+		if other.unmarked && other.Ingress != nil {
+			other.Ingress = slices.Insert(other.Ingress, 0, local)
+		}
+		if other.unmarked && other.Egress != nil {
+			other.Egress = slices.Concat(whole.Egress, other.Egress)
+		}
+	}
+}

@@ -1,0 +1,221 @@
+package capabilities
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/fault"
+)
+
+// The keys of a client's Secret.
+const (
+	ClientIDKey     = "clientID"
+	ClientSecretKey = "clientSecret"
+)
+
+// ClientSecret is a Secret to make in the app's namespace, with a value that is generated once for each ClientID.
+type ClientSecret struct {
+	Name     string
+	Labels   map[string]string
+	ClientID string
+}
+
+var defaultScopes = []v1alpha1.Scope{"openid", "profile", "email"}
+
+type sso struct{}
+
+func (sso) request(in *v1alpha1.Integrations) *v1alpha1.Request {
+	if in.SSO == nil {
+		return nil
+	}
+	return &in.SSO.Request
+}
+
+func (sso) validate(in *v1alpha1.Integrations, f field, p *problems) {
+	checkEntries(p, f.at("clients"), in.SSO.Clients, func(f field, c v1alpha1.SSOClient) {
+		p.require(f.at("route"), c.Route != "" || len(c.RedirectPaths) == 0, "the route that redirectPaths lie on")
+		checkOwnRoute(p, f.at("route"), in, c.Route)
+		for i, redirect := range c.RedirectPaths {
+			path, query, _ := strings.Cut(redirect, "?")
+			p.path(f.at("redirectPaths").index(i), path)
+			if !urlPath.MatchString("/" + query) {
+				p.invalid(f.at("redirectPaths").index(i), "the query of %q has a character that a URL must escape", redirect)
+			}
+		}
+		if len(c.LoopbackRedirects) > 0 && !isTrue(c.Public) {
+			p.invalid(f.at("loopbackRedirects"), "only a public client may have them; set public: true")
+		}
+		for i, redirect := range c.LoopbackRedirects {
+			if !isLoopback(redirect) {
+				p.notAllowed(f.at("loopbackRedirects").index(i), "%q is no plain URL on localhost, 127.0.0.1 or [::1]; any other redirect must lie on one of the Addon's own routes", redirect)
+			}
+		}
+		if c.Protocol == v1alpha1.SSOProtocolSAML {
+			p.require(f.at("redirectPaths"), len(c.RedirectPaths) > 0, "where a SAML client takes its assertions")
+			if isTrue(c.Public) {
+				p.invalid(f.at("public"), "only an OIDC client can be public")
+			}
+		}
+		if !hasSecret(c) && (c.Secret.Name != "" || len(c.Secret.Labels) > 0) {
+			p.invalid(f.at("secret"), "a public client and a SAML client have no secret")
+		}
+		p.conforms(f.at("secret", "name"), c.Secret.Name, validation.IsDNS1123Subdomain)
+		p.labels(f.at("secret", "labels"), c.Secret.Labels)
+	})
+}
+
+func isLoopback(redirect string) bool {
+	u, err := url.Parse(redirect)
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.User != nil {
+		return false
+	}
+	rest, plain := strings.CutPrefix(redirect, u.Scheme+"://"+u.Host)
+	address, err := netip.ParseAddr(u.Hostname())
+	return plain && urlPath.MatchString(cmp.Or(rest, "/")) &&
+		(u.Hostname() == "localhost" || (err == nil && address.IsLoopback() && address.Zone() == ""))
+}
+
+func hasSecret(c v1alpha1.SSOClient) bool {
+	return !isTrue(c.Public) && c.Protocol != v1alpha1.SSOProtocolSAML
+}
+
+func (sso) validateSettings(c v1alpha1.Capability, p *problems) {
+	checkEntries(p, spec.at("upstreams"), c.(*v1alpha1.SingleSignOn).Spec.Upstreams, func(f field, u v1alpha1.Upstream) {
+		p.secretKey(f.at("oidc", "clientSecret"), u.OIDC.ClientSecret)
+	})
+}
+
+type ssoSettings struct {
+	Host      string                       `json:"host"`
+	URL       string                       `json:"url"`
+	Gateway   string                       `json:"gateway,omitempty"`
+	Upstreams map[string]v1alpha1.Upstream `json:"upstreams"`
+}
+
+func ssoSettingsOf(c *v1alpha1.SingleSignOn, platform Platform) (ssoSettings, error) {
+	s := ssoSettings{Upstreams: map[string]v1alpha1.Upstream{}}
+	for name, u := range c.Spec.Upstreams {
+		u.DisplayName = cmp.Or(u.DisplayName, name)
+		u.OIDC.Scopes = orDefault(u.OIDC.Scopes, convert[[]string](defaultScopes)...)
+		s.Upstreams[name] = u
+	}
+	if routing := declared[*v1alpha1.Routing](platform, v1alpha1.KeyRouting); routing != nil {
+		gateways := routingSettingsOf(routing)
+		s.Gateway = cmp.Or(c.Spec.Gateway, gateways.DefaultGateway)
+		g, ok := gateways.Gateways[s.Gateway]
+		if !ok {
+			return s, fault.Stall(v1alpha1.ReasonInvalidSpec, "Routing has no gateway %q%s", s.Gateway, hint(s.Gateway, gateways.Gateways)).At("spec.gateway")
+		}
+		address := g.address(c.Spec.Host, cmp.Or(c.Spec.Subdomain, "sso"))
+		s.Host, s.URL = address.Host, address.URL
+	} else if c.Spec.Host != "" {
+		s.Host, s.URL = string(c.Spec.Host), "https://"+string(c.Spec.Host)
+	}
+	if issuer := externalIssuer(c); issuer != nil {
+		s.Host, s.URL = issuer.Hostname(), issuer.Scheme+"://"+issuer.Host
+	}
+	if s.Host == "" {
+		return s, fault.Wait(v1alpha1.ReasonWaitingForCapability, "SingleSignOn has no address: declare a Routing, or set spec.host")
+	}
+	return s, nil
+}
+
+// externalIssuer returns the issuer that spec.external gives, if it counts.
+func externalIssuer(c *v1alpha1.SingleSignOn) *url.URL {
+	if c.Spec.Management != v1alpha1.ManagementExternal || c.Spec.External == nil || c.Spec.External.Facts == nil {
+		return nil
+	}
+	var facts ProvidedFacts
+	if json.Unmarshal(c.Spec.External.Facts.Raw, &facts) != nil {
+		return nil // reported when the facts are merged
+	}
+	issuer, err := url.Parse(facts.Issuer)
+	if err != nil || issuer.Host == "" {
+		return nil
+	}
+	return issuer
+}
+
+func (sso) settings(c v1alpha1.Capability, platform Platform) (document, error) {
+	return ssoSettingsOf(c.(*v1alpha1.SingleSignOn), platform)
+}
+
+func (sso) admit(b *Binding, f field, p *problems) {
+	provided := b.platform.Offers[v1alpha1.KeySSO].Active.Facts
+	facts := SSOFacts{
+		Enabled: true, Issuer: provided.Issuer, Endpoints: provided.Endpoints, Claims: provided.Claims, SAML: provided.SAML,
+		Clients: map[string]ClientFacts{},
+	}
+	var secrets []ClientSecret
+	heldBy := map[string]string{}
+	for name, c := range sorted(b.requests.SSO.Clients) {
+		f := f.at("clients", name)
+		if c.Route != "" {
+			b.ownRoute(p, f.at("route"), c.Route)
+		}
+		client := ClientFacts{ID: b.addon.Namespace + "." + b.addon.Name + "." + name, Scopes: orDefault(c.Scopes, defaultScopes...)}
+		if hasSecret(c) {
+			client.SecretName, client.SecretKey = cmp.Or(c.Secret.Name, localName(b.addon.Name, roleClient, name)), ClientSecretKey
+			p.distinctSecret(f.at("secret", "name"), heldBy, client.SecretName, name)
+			secrets = append(secrets, ClientSecret{Name: client.SecretName, Labels: c.Secret.Labels, ClientID: client.ID})
+		}
+		facts.Clients[name] = client
+	}
+	if len(*p) == 0 {
+		b.facts.SSO, b.clientSecrets = facts, secrets
+	}
+}
+
+// distinctSecret notes in heldBy that an entry has a Secret, and adds a problem if another has it already.
+func (p *problems) distinctSecret(f field, heldBy map[string]string, secret, entry string) {
+	if other, taken := heldBy[secret]; taken {
+		p.invalid(f, "Secret %s is already that of %s; give each its own", secret, other)
+	}
+	heldBy[secret] = entry
+}
+
+type ssoRequest struct {
+	Clients map[string]client `json:"clients"`
+}
+
+type client struct {
+	ObjectName   string               `json:"objectName"`
+	ID           string               `json:"id"`
+	Protocol     v1alpha1.SSOProtocol `json:"protocol"`
+	Public       bool                 `json:"public"`
+	URL          string               `json:"url,omitempty"`
+	RedirectURIs []string             `json:"redirectURIs"`
+	Scopes       []v1alpha1.Scope     `json:"scopes"`
+	Secret       v1alpha1.SecretKey   `json:"secret,omitzero"`
+}
+
+func (sso) resolve(r *resolver, f field) document {
+	request := ssoRequest{Clients: map[string]client{}}
+	for name, asked := range sorted(r.requests.SSO.Clients) {
+		facts := r.facts.SSO.Clients[name]
+		c := client{
+			ObjectName:   r.objectName("clients", name),
+			ID:           facts.ID,
+			Protocol:     cmp.Or(asked.Protocol, v1alpha1.SSOProtocolOIDC),
+			Public:       isTrue(asked.Public),
+			RedirectURIs: []string{},
+			Scopes:       facts.Scopes,
+			Secret:       v1alpha1.SecretKey{Name: facts.SecretName, Key: facts.SecretKey},
+		}
+		if asked.Route != "" {
+			c.URL = r.ownRoute(&r.problems, f.at("clients", name, "route"), asked.Route).URL
+		}
+		for _, path := range asked.RedirectPaths {
+			c.RedirectURIs = append(c.RedirectURIs, c.URL+path)
+		}
+		c.RedirectURIs = append(c.RedirectURIs, asked.LoopbackRedirects...)
+		request.Clients[name] = c
+	}
+	return request
+}
