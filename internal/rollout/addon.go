@@ -1,0 +1,112 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/model"
+)
+
+// Health is how an Addon is doing, as far as a rollout cares.
+type Health int
+
+// The states of an Addon, in the order in which a rollout takes them.
+const (
+	Healthy Health = iota
+	// Unknown means that the status says nothing of the current spec yet. It soon will.
+	Unknown
+	// Busy means that a deploy is under way.
+	Busy
+	// Broken covers all that keeps an Addon from being Ready and does not pass by waiting for a deploy.
+	Broken
+	// Suspended and Deleting Addons do not follow their assignment, so they are never waited for.
+	Suspended
+	Deleting
+)
+
+// Addon is one Addon that asks for a capability.
+type Addon struct {
+	// Name is namespace/name.
+	Name   string
+	Health Health
+	// Problem says why the Addon is Broken.
+	Problem string
+	// Required says that the integration is not optional.
+	Required bool
+
+	// Deployed is the ID of the view that the Addon has finished deploying, with no other deploy under way.
+	// Applied is the ID of the view whose objects are written, whether or not the app is healthy with them.
+	Deployed, Applied string
+	// Providers lists those that the Addon has, or may have, objects or pods of.
+	Providers []string
+}
+
+// Observe describes an Addon with respect to one capability. It reports false if the Addon's Record has nothing
+// to do with the capability.
+func Observe(key string, addon *v1alpha1.Addon, r *model.Record) (Addon, bool) {
+	a := Addon{Name: r.Key().String()}
+	asks := false
+	for _, snapshot := range r.Snapshots() {
+		integration := IntegrationOf(&snapshot.Outline, key)
+		if integration == nil {
+			continue
+		}
+		asks, a.Required = true, a.Required || integration.Required
+		if integration.Status.State != v1alpha1.IntegrationSkipped && !slices.Contains(a.Providers, integration.Status.Provider) {
+			a.Providers = append(a.Providers, integration.Status.Provider)
+		}
+		switch {
+		case r.Attempt == nil:
+			a.Deployed, a.Applied = integration.Revision, integration.Revision
+		case snapshot == r.Latest() && (r.Attempt.Phase == model.PhaseLate || r.Attempt.Phase == model.PhaseHealth):
+			a.Applied = integration.Revision
+		}
+	}
+	if asks {
+		a.Health, a.Problem = healthOf(addon, r)
+	}
+	return a, asks
+}
+
+// IntegrationOf returns a Bundle's integration with one capability, or nil.
+func IntegrationOf(b *model.Bundle, key string) *model.Integration {
+	for i := range b.Integrations {
+		if b.Integrations[i].Key == key {
+			return &b.Integrations[i]
+		}
+	}
+	return nil
+}
+
+// healthOf trusts the Record over the status, which follows it by a moment.
+func healthOf(addon *v1alpha1.Addon, r *model.Record) (Health, string) {
+	ready := meta.FindStatusCondition(addon.Status.Conditions, v1alpha1.ConditionReady)
+	switch {
+	case addon.DeletionTimestamp != nil:
+		return Deleting, ""
+	case addon.Spec.Suspend:
+		return Suspended, ""
+	case r.Attempt != nil && r.Attempt.Failure != nil:
+		return Broken, r.Attempt.Failure.Message
+	case ready == nil || ready.ObservedGeneration != addon.Generation:
+		return Unknown, ""
+	case ready.Status != metav1.ConditionTrue && ready.Reason == string(v1alpha1.ReasonSuspended):
+		return Unknown, ""
+	case ready.Status != metav1.ConditionTrue && ready.Reason != string(v1alpha1.ReasonProgressing):
+		return Broken, cmp.Or(ready.Message, ready.Reason)
+	case r.Attempt != nil:
+		return Busy, ""
+	}
+	return Healthy, ""
+}
+
+// On reports whether the Addon has finished deploying with a revision as its active one.
+func (a Addon) On(revision *model.Revision) bool { return strings.HasPrefix(a.Deployed, revision.ID) }
+
+// follows reports whether the Addon acts on a new assignment.
+func (a Addon) follows() bool { return a.Health != Suspended && a.Health != Deleting }

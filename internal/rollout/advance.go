@@ -1,0 +1,275 @@
+package rollout
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+)
+
+const defaultBatchSize = 10
+
+// Situation is all that Advance knows of the cluster.
+type Situation struct {
+	Steering v1alpha1.SwapSpec
+	// Addons lists those that ask for the capability, sorted by name.
+	Addons []Addon
+	// Installed says that the target's components are Ready and that its APIs are served.
+	Installed bool
+	// Blocked says that no Addon may move, because the spec was refused or one of them cannot.
+	Blocked bool
+	// Retired says that the components that are no longer needed are gone.
+	Retired bool
+}
+
+// Obstacle is what a rollout is waiting for.
+type Obstacle int
+
+// The obstacles.
+const (
+	// None means that no rollout is under way.
+	None Obstacle = iota
+	// Installing waits for the target's components and APIs.
+	Installing
+	// Moving waits for the Addons of the batch.
+	Moving
+	// Halted waits for Addons that were healthy and no longer are.
+	Halted
+	Paused
+	Blocked
+	// Unretired waits for spec.swap.retire.
+	Unretired
+	// Retiring waits for the caller to remove the components that are no longer needed.
+	Retiring
+)
+
+// Wait says why Advance went no further.
+type Wait struct {
+	For Obstacle
+	// Addons are the ones that it is Moving, or Halted by.
+	Addons []Addon
+}
+
+// Advance takes a rollout as far as it can go without waiting. It does not change s.
+func Advance(s *State, seen Situation) (*State, Wait) {
+	if s.Swap == nil && (s.Ready || !seen.Installed) {
+		return s, Wait{}
+	}
+	next := s.Clone()
+	next.Ready = true
+	for next.Swap != nil {
+		if wait := next.step(seen); wait.For != None {
+			return next, wait
+		}
+		next.enterNextPhase()
+	}
+	return next, Wait{}
+}
+
+// phases lists those that the Swap goes through, in order.
+func (s *State) phases() []v1alpha1.SwapPhase {
+	phases := []v1alpha1.SwapPhase{v1alpha1.SwapInstalling, v1alpha1.SwapMoving}
+	if s.Swap.Relax {
+		phases = []v1alpha1.SwapPhase{v1alpha1.SwapInstalling, v1alpha1.SwapRelaxing, v1alpha1.SwapMoving, v1alpha1.SwapTightening}
+	}
+	if s.Key == v1alpha1.KeyRouting && s.Swap.Overlap {
+		phases = append(phases, v1alpha1.SwapAwaitingRetirement)
+	}
+	return append(phases, v1alpha1.SwapRetiring)
+}
+
+func (s *State) enterNextPhase() {
+	phases := s.phases()
+	if at := slices.Index(phases, s.Swap.Phase) + 1; at < len(phases) {
+		s.Swap.Phase, s.Swap.Batch = phases[at], nil
+		return
+	}
+	s.Current, s.Swap = s.Swap.To, nil
+}
+
+// step does the work of the current phase, and returns no obstacle once that is done.
+func (s *State) step(seen Situation) Wait {
+	switch s.Swap.Phase {
+	case v1alpha1.SwapInstalling:
+		// The way back to a provider that no Addon has left does not depend on its health.
+		if !seen.Installed && (!s.Reversed() || s.anyAssignedTo(s.Leaving().Provider)) {
+			return Wait{For: Installing}
+		}
+		return Wait{}
+	case v1alpha1.SwapAwaitingRetirement:
+		if seen.Steering.Retire != s.Leaving().Provider {
+			return Wait{For: Unretired}
+		}
+		return Wait{}
+	}
+	wait := s.wave(seen)
+	if wait.For == None && s.Swap.Phase == v1alpha1.SwapRetiring && !seen.Retired {
+		return Wait{For: Retiring}
+	}
+	return wait
+}
+
+func (s *State) anyAssignedTo(provider string) bool {
+	return slices.ContainsFunc(s.assignments(), func(a Assignment) bool { return s.Revisions[a.Active].Provider == provider })
+}
+
+// goal returns the assignment that the current phase gives to an Addon that has a.
+func (s *State) goal(a Assignment) Assignment {
+	switch s.Swap.Phase {
+	case v1alpha1.SwapRelaxing:
+		a.Relaxed = true
+		return a
+	case v1alpha1.SwapMoving:
+		moved := Assignment{Active: s.Swap.To, Relaxed: s.Swap.Relax}
+		if s.Swap.Overlap {
+			moved.Beside = s.Swap.Leaving
+		}
+		return moved
+	default:
+		return Assignment{Active: s.Swap.To}
+	}
+}
+
+// wave gives every Addon the assignment of the current phase, a batch at a time.
+func (s *State) wave(seen Situation) Wait {
+	for {
+		if broken := s.casualties(seen.Addons); len(broken) > 0 {
+			return Wait{For: Halted, Addons: broken}
+		}
+		if moving := s.inFlight(seen.Addons); len(moving) > 0 {
+			return Wait{For: Moving, Addons: moving}
+		}
+		pending := filter(seen.Addons, func(a Addon) bool { return s.goal(s.assignment(a.Name)) != s.assignment(a.Name) })
+		if len(pending) == 0 && s.goal(s.Default) == s.Default {
+			s.unpinAllBut(seen.Addons)
+			return Wait{}
+		}
+		switch {
+		case seen.Blocked:
+			return Wait{For: Blocked}
+		case seen.Steering.Paused:
+			return Wait{For: Paused}
+		case !seen.Installed:
+			return Wait{For: Installing}
+		}
+		batch := s.choose(pending, int(cmp.Or(seen.Steering.BatchSize, defaultBatchSize)))
+		if unknown := filter(batch, func(a Addon) bool { return a.Health == Unknown }); len(unknown) > 0 {
+			return Wait{For: Moving, Addons: unknown}
+		}
+		s.reassign(batch, seen.Addons)
+		if moving := s.inFlight(batch); len(moving) > 0 {
+			// What is known of them is from before they were reassigned, so they are not judged yet.
+			return Wait{For: Moving, Addons: moving}
+		}
+	}
+}
+
+// casualties returns the Addons that were healthy before they were reassigned, and are broken now.
+func (s *State) casualties(addons []Addon) []Addon {
+	return filter(addons, func(a Addon) bool { return a.Health == Broken && has(s.Swap.Watched, a.Name) })
+}
+
+// inFlight returns the Addons of the last batch that have yet to arrive. One that was healthy must be so again.
+// Of any other it is only asked that it writes its objects, if it can.
+func (s *State) inFlight(addons []Addon) []Addon {
+	return filter(addons, func(a Addon) bool {
+		if !a.follows() || !has(s.Swap.Batch, a.Name) {
+			return false
+		}
+		view := s.view(s.assignment(a.Name)).ID()
+		if has(s.Swap.Watched, a.Name) {
+			return a.Deployed != view || a.Health == Unknown
+		}
+		return a.Applied != view && a.Health != Broken
+	})
+}
+
+// choose picks the next batch: the Addons that an earlier revision broke, or else the healthiest.
+func (s *State) choose(pending []Addon, size int) []Addon {
+	if suspects := filter(pending, func(a Addon) bool { return a.Health == Broken && has(s.Swap.Suspects, a.Name) }); len(suspects) > 0 {
+		pending = suspects
+	}
+	slices.SortStableFunc(pending, func(a, b Addon) int { return cmp.Compare(a.Health, b.Health) })
+	return pending[:min(size, len(pending))]
+}
+
+// reassign gives a batch its new assignment. From the first batch on, an Addon that is new starts with that too.
+func (s *State) reassign(batch, all []Addon) {
+	pinned := make(map[string]Assignment, len(all))
+	for _, a := range all {
+		pinned[a.Name] = s.assignment(a.Name)
+	}
+	var names, watched []string
+	for _, a := range batch {
+		pinned[a.Name] = s.goal(pinned[a.Name])
+		names = append(names, a.Name)
+		if a.Health == Healthy || has(s.Swap.Suspects, a.Name) {
+			watched = append(watched, a.Name)
+		}
+	}
+	s.Default = s.goal(s.Default)
+	maps.DeleteFunc(pinned, func(_ string, a Assignment) bool { return a == s.Default })
+	s.Pinned, s.Swap.Batch, s.Swap.Watched = pinned, union(names, nil), union(s.Swap.Watched, watched)
+}
+
+// unpinAllBut forgets the Addons that are gone, or no longer ask for the capability.
+func (s *State) unpinAllBut(addons []Addon) {
+	if len(s.Pinned) == 0 {
+		return
+	}
+	present := make(map[string]bool, len(addons))
+	for _, a := range addons {
+		present[a.Name] = true
+	}
+	maps.DeleteFunc(s.Pinned, func(name string, _ Assignment) bool { return !present[name] })
+}
+
+// Stragglers returns the Addons that are still on a provider that has been swapped out, by provider. They are
+// suspended, broken or being deleted, and that provider's components stay until they have moved or gone.
+func (s *State) Stragglers(addons []Addon) map[string][]Addon {
+	behind := map[string][]Addon{}
+	for _, a := range addons {
+		for _, provider := range a.Providers {
+			if provider != s.Target().Provider {
+				behind[provider] = append(behind[provider], a)
+			}
+		}
+	}
+	return behind
+}
+
+// Status reports the rollout, or returns nil if there is none.
+func (s *State) Status(addons []Addon) *v1alpha1.SwapStatus {
+	if s.Swap == nil {
+		return nil
+	}
+	to := s.Target()
+	status := &v1alpha1.SwapStatus{From: cmp.Or(s.Leaving(), to).Provider, To: to.Provider, Phase: s.Swap.Phase}
+	for _, a := range addons {
+		if a.Health == Deleting {
+			continue
+		}
+		status.Total++
+		if a.On(to) {
+			status.Moved++
+		}
+	}
+	return status
+}
+
+func filter(addons []Addon, keep func(Addon) bool) []Addon {
+	var kept []Addon
+	for _, a := range addons {
+		if keep(a) {
+			kept = append(kept, a)
+		}
+	}
+	return kept
+}
+
+// has looks in a sorted list.
+func has(names []string, name string) bool {
+	_, found := slices.BinarySearch(names, name)
+	return found
+}

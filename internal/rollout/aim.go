@@ -1,0 +1,107 @@
+package rollout
+
+import (
+	"encoding/json"
+	"slices"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/model"
+)
+
+// Aim returns the State that heads for a revision: s itself if it does already. The caller plans the result before
+// storing it. s is nil for a capability that has just been declared.
+func Aim(s *State, key string, want *model.Revision, steering v1alpha1.SwapSpec) (*State, error) {
+	if s == nil {
+		return Start(key, want), nil
+	}
+	if s.Target().ID == want.ID && !s.Withdrawn {
+		return s, nil
+	}
+	if !s.Ready {
+		// No Addon is integrated yet, so there is nothing to move.
+		fresh := Start(key, want)
+		fresh.Components, fresh.Stored = slices.Clone(s.Components), s.Stored
+		return fresh, nil
+	}
+	next := s.Clone()
+	next.Withdrawn = false
+	if s.Target().ID == want.ID {
+		return next, nil
+	}
+
+	if leaving := s.Leaving(); leaving != nil && want.Provider != leaving.Provider && want.Provider != s.Target().Provider {
+		return nil, fault.Stall(v1alpha1.ReasonSwapBlocked,
+			"the swap from %s to %s has not ended, so %s cannot be chosen yet; set %s to finish the swap, or %s to undo it",
+			leaving.Provider, s.Target().Provider, want.Provider, s.Target().Provider, leaving.Provider).At("spec.provider")
+	}
+	if s.Swap != nil && s.Swap.Phase == v1alpha1.SwapRetiring {
+		// Every Addon has moved, and the old provider may be half gone: the way back is a swap of its own.
+		next.Current, next.Swap = s.Swap.To, nil
+	}
+	if err := checkPlaintext(next, want, steering); err != nil {
+		return nil, err
+	}
+	next.Revisions[want.ID] = want
+	next.head(want)
+	return next, nil
+}
+
+// checkPlaintext refuses to begin a swap that would weaken a Strict mesh without consent.
+func checkPlaintext(s *State, want *model.Revision, steering v1alpha1.SwapSpec) error {
+	from := s.InEffect()
+	begins := want.Provider != from.Provider && s.Target().Provider == from.Provider
+	if begins && strict(s.Key, from) && strict(s.Key, want) && !steering.AllowPlaintext {
+		return fault.Stall(v1alpha1.ReasonSwapBlocked,
+			"%s and %s share no mTLS, so every Addon accepts plaintext until the swap ends; set this field to true to allow that",
+			from.Provider, want.Provider).At("spec.swap.allowPlaintext")
+	}
+	return nil
+}
+
+// head replaces the Swap with one towards want.
+func (s *State) head(want *model.Revision) {
+	before, target := s.Swap, s.Target()
+	swap := &Swap{To: want.ID, Phase: v1alpha1.SwapInstalling}
+	onward := before != nil && want.Provider == target.Provider
+	switch {
+	case want.Provider != target.Provider:
+		swap.Leaving = target.ID
+	case onward:
+		swap.Leaving = before.Leaving
+	}
+	if onward && want.ID != s.Current {
+		swap.Suspects = union(before.Suspects, before.Watched)
+	}
+	s.Swap = swap
+
+	leaving := s.Leaving()
+	if leaving == nil {
+		return
+	}
+	// The last batch is assigned to the new provider before it has arrived there.
+	split := onward && before.Phase == v1alpha1.SwapMoving && (before.Relax || before.Overlap) ||
+		slices.ContainsFunc(s.assignments(), func(a Assignment) bool { return s.Revisions[a.Active].Provider != want.Provider })
+	switch s.Key {
+	case v1alpha1.KeyRouting:
+		// The provider in effect has served every route all along, so the way back to it needs no overlap.
+		swap.Overlap = !s.Reversed()
+	case v1alpha1.KeyMesh:
+		// A restarting app has pods in both meshes for a while.
+		swap.Overlap, swap.Relax = split, split && (strict(s.Key, leaving) || strict(s.Key, want))
+	case v1alpha1.KeyLogging, v1alpha1.KeyRuntimeSecurity:
+		// Both providers act on every pod while they run, so both must know each Addon's exclusions.
+		swap.Overlap = split
+	}
+}
+
+// strict reports whether a revision is that of a mesh that refuses plaintext.
+func strict(key string, revision *model.Revision) bool {
+	var settings v1alpha1.ServiceMeshSettings
+	return key == v1alpha1.KeyMesh && (json.Unmarshal(revision.Spec, &settings) != nil || settings.MTLS != v1alpha1.MTLSPermissive)
+}
+
+// union returns a new, sorted list of what is in either.
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
