@@ -5,8 +5,10 @@ import (
 	"os"
 
 	"capstan.dev/capstan/internal/cli"
+	"capstan.dev/capstan/internal/worker"
 )
 
 func main() {
+	worker.Main() // Returns unless this process was started as a worker.
 	os.Exit(cli.Main())
 }

@@ -62,6 +62,9 @@ func (p Pointer) Copy(dst, src map[string]any) {
 	p.put(dst, runtime.DeepCopyJSONValue(value), present)
 }
 
+// Set puts value at p in dst, if p leads anywhere there.
+func (p Pointer) Set(dst map[string]any, value any) { p.put(dst, value, true) }
+
 // put sets or removes the value at p under parent, and returns the parent to use from now on.
 func (p Pointer) put(parent, value any, present bool) any {
 	switch parent := parent.(type) {

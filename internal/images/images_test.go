@@ -1,0 +1,62 @@
+package images
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"capstan.dev/capstan/internal/model"
+)
+
+func TestRedirect(t *testing.T) {
+	for image, want := range map[string]string{
+		"redis:7":                       "mirror.test/hub/library/redis:7",
+		"docker.io/redis":               "mirror.test/hub/library/redis",
+		"acme/web:1":                    "mirror.test/hub/acme/web:1",
+		"registry.test/pause@sha256:ab": "mirror.test/hub/pause@sha256:ab",
+		"localhost:5000/a/b":            "mirror.test/hub/a/b",
+		"mirror.test/hub/acme/web":      "mirror.test/hub/acme/web",
+	} {
+		if got := Redirect(image, "mirror.test/hub/"); got != want {
+			t.Errorf("%s: got %s, want %s", image, got, want)
+		}
+	}
+}
+
+func TestApply(t *testing.T) {
+	const cronJob = "{apiVersion: batch/v1, kind: CronJob, spec: {jobTemplate: {spec: {template: {spec: "
+	tests := []struct{ name, object, want string }{
+		{
+			"a workload",
+			cronJob + `{initContainers: [{image: busybox}], containers: [{image: r.test/web}, {image: auto}], imagePullSecrets: [{name: own}]}}}}}}`,
+			cronJob + `{initContainers: [{image: m.test/library/busybox}], containers: [{image: m.test/web}, {image: auto}], imagePullSecrets: [{name: own}, {name: pull}]}}}}}}`,
+		},
+		{
+			"a custom resource",
+			`{apiVersion: a.test/v1, kind: Server, spec: {image: r.test/server:1, disk: {image: ubuntu}, logo: {image: "https://a.test/a.png"}}}`,
+			`{apiVersion: a.test/v1, kind: Server, spec: {image: m.test/server:1, disk: {image: ubuntu}, logo: {image: "https://a.test/a.png"}}}`,
+		},
+		{
+			"data stays as it is",
+			`{apiVersion: v1, kind: ConfigMap, data: {image: r.test/web}}`,
+			`{apiVersion: v1, kind: ConfigMap, data: {image: r.test/web}}`,
+		},
+	}
+	for _, tt := range tests {
+		var got, want unstructured.Unstructured
+		if err := yaml.Unmarshal([]byte(tt.object), &got); err != nil {
+			t.Fatal(err)
+		}
+		if err := yaml.Unmarshal([]byte(tt.want), &want); err != nil {
+			t.Fatal(err)
+		}
+		for range 2 {
+			Apply(&got, model.ImagePolicy{Registry: "m.test", PullSecret: "pull"})
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Errorf("%s: %s", tt.name, diff)
+			}
+		}
+	}
+}
