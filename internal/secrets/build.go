@@ -1,0 +1,192 @@
+// Package secrets builds the Secrets of an Addon: those of its templates, those of its clients, and the store of
+// the values that are generated once for both.
+package secrets
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
+	"capstan.dev/capstan/internal/worker"
+)
+
+// Request is all that an Addon's Secrets depend on.
+type Request struct {
+	Addon *v1alpha1.Addon
+	// Templates are the package's and the Addon's, merged, by the Secret's name.
+	Templates map[string]v1alpha1.SecretTemplate
+	Clients   []Client
+	// Parameters and Platform are what templates see under those names.
+	Parameters, Platform json.RawMessage
+	// Previous is what the last build gave.
+	Previous []model.Object
+	Cluster  model.Cluster
+	// Placeholders puts marked text in the place of a Secret that Cluster lacks, instead of failing.
+	Placeholders bool
+}
+
+// Client asks for a Secret that holds a generated secret beside fixed data.
+type Client struct {
+	// ID names the generated value, which outlives any change of the rest.
+	ID string
+	// Field is where the Addon asks for it.
+	Field  string
+	Name   string
+	Labels map[string]string
+	// Key is where the generated value goes.
+	Key  string
+	Data map[string]string
+}
+
+// Result is the built Secrets, sorted by name but for the store, which comes first: no generated value may reach
+// the cluster before it is kept.
+type Result struct {
+	Objects  []model.Object
+	Warnings []string
+}
+
+// Placeholder is the text that stands for a key of an object that is not at hand.
+func Placeholder(ref object.Ref, key string) string {
+	return fmt.Sprintf("PLACEHOLDER(%s, key %s)", ref, key)
+}
+
+// Build makes the Secrets. Given its own result as Previous, and an unchanged cluster, it makes equal ones.
+func Build(ctx context.Context, pool *worker.Pool, r Request) (*Result, error) {
+	store, err := newStore(&r)
+	if err != nil {
+		return nil, err
+	}
+	b := &builder{Request: r, store: store, built: map[string]model.Object{}}
+	if err := b.buildClients(ctx); err != nil {
+		return nil, err
+	}
+	if err := b.buildTemplates(ctx, pool); err != nil {
+		return nil, err
+	}
+	result := &Result{Warnings: b.warnings}
+	if kept, ok := store.object(); ok {
+		result.Objects = append(result.Objects, kept)
+	}
+	for _, name := range slices.Sorted(maps.Keys(b.built)) {
+		result.Objects = append(result.Objects, b.built[name])
+	}
+	return result, nil
+}
+
+type builder struct {
+	Request
+	store    *store
+	built    map[string]model.Object
+	warnings []string
+}
+
+func (b *builder) ref(name string) object.Ref {
+	return object.Ref{Kind: object.Secret.Kind, Namespace: b.Addon.TargetNamespace(), Name: name}
+}
+
+// claim refuses a name that another of the Addon's Secrets has.
+func (b *builder) claim(name, field string) error {
+	other, taken := b.built[name]
+	if name == b.store.ref.Name {
+		other.Source, taken = "the store of generated values", true
+	}
+	if taken {
+		return fault.Stall(v1alpha1.ReasonInvalidSpec, "the Secret name %q is taken by %s; choose another", name, other.Source).At(field)
+	}
+	return nil
+}
+
+func (b *builder) buildClients(ctx context.Context) error {
+	for _, client := range b.Clients {
+		if err := b.claim(client.Name, client.Field); err != nil {
+			return err
+		}
+		generated, err := b.store.password(ctx, "client."+client.ID)
+		if err != nil {
+			return err
+		}
+		data := Data{client.Key: generated}
+		for key, value := range client.Data {
+			data[key] = []byte(value)
+		}
+		content := newSecret(b.ref(client.Name), corev1.SecretTypeOpaque, client.Labels, data)
+		b.built[client.Name] = model.Object{Content: content, Source: client.Field}
+	}
+	return nil
+}
+
+func (b *builder) buildTemplates(ctx context.Context, pool *worker.Pool) error {
+	templates := map[string]map[string]string{}
+	for name, t := range b.Templates {
+		if t.Enabled == nil || *t.Enabled {
+			templates[name] = t.Data
+		}
+	}
+	if len(templates) == 0 {
+		return nil
+	}
+	out, err := execute.Run(ctx, pool, executeInput{
+		Templates: templates,
+		Scope: scope{
+			Addon:      addonScope{Name: b.Addon.Name, Namespace: b.Addon.TargetNamespace(), ReleaseName: b.Addon.ReleaseName()},
+			Parameters: b.Parameters,
+			Platform:   b.Platform,
+		},
+		OwnNamespace: b.Addon.Namespace,
+	}, askRead.Serve(b.read), askPassword.Serve(b.password), askCertificate.Serve(b.certificate))
+	if err != nil {
+		return err
+	}
+	b.warnings = out.Warnings
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(out.Secrets)) {
+		made, field := out.Secrets[name], fieldOf(name)
+		errs = append(errs, b.claim(name, field))
+		content := newSecret(b.ref(name), b.Templates[name].Type, b.Templates[name].Labels, made.Data)
+		b.built[name] = model.Object{Content: content, Source: field, Generated: made.Generated}
+	}
+	return errors.Join(errs...)
+}
+
+func fieldOf(path ...string) string { return "spec.secrets." + strings.Join(path, ".") }
+
+// read serves a client's Secret as it is about to be written, and any other from the cluster.
+func (b *builder) read(ctx context.Context, q readQuestion) (readAnswer, error) {
+	ref := b.ref(q.Name)
+	if q.Own {
+		ref.Namespace = b.Addon.Namespace
+	}
+	if client, ok := b.built[q.Name]; ok && client.Ref() == ref {
+		return readAnswer{Found: true, Data: DataOf(client.Content)}, nil
+	}
+	u, err := b.Cluster.Read(ctx, ref)
+	if err != nil || u == nil {
+		return readAnswer{Placeholder: b.Placeholders}, err
+	}
+	return readAnswer{Found: true, Data: DataOf(u)}, nil
+}
+
+func (b *builder) password(ctx context.Context, id string) ([]byte, error) {
+	return b.store.password(ctx, "password."+id)
+}
+
+func (b *builder) certificate(ctx context.Context, r certificateRequest) (certificateAnswer, error) {
+	pair, err := b.store.certificate(ctx, r)
+	if errors.Is(err, errNoParent) {
+		return certificateAnswer{NoParent: true}, nil
+	}
+	if refused, ok := errors.AsType[refusal](err); ok {
+		return certificateAnswer{Refusal: refused}, nil
+	}
+	return certificateAnswer{Pair: pair}, err
+}

@@ -1,0 +1,60 @@
+package secrets
+
+import (
+	"cmp"
+	"encoding/base64"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"capstan.dev/capstan/internal/object"
+)
+
+// Data is the decoded content of a Secret or a ConfigMap.
+type Data map[string][]byte
+
+// Keys returns the keys, sorted.
+func (d Data) Keys() []string { return slices.Sorted(maps.Keys(d)) }
+
+// DataOf decodes a Secret or a ConfigMap that the API server, or normalising, has accepted.
+func DataOf(u *unstructured.Unstructured) Data {
+	encodedField, plainField := "data", "stringData"
+	if u.GetKind() == object.ConfigMap.Kind {
+		encodedField, plainField = "binaryData", "data"
+	}
+	data := Data{}
+	encoded, _, _ := unstructured.NestedNullCoercingStringMap(u.Object, encodedField)
+	for key, value := range encoded {
+		if decoded, err := base64.StdEncoding.DecodeString(value); err == nil {
+			data[key] = decoded
+		}
+	}
+	plain, _, _ := unstructured.NestedNullCoercingStringMap(u.Object, plainField)
+	for key, value := range plain {
+		data[key] = []byte(value)
+	}
+	return data
+}
+
+func newSecret(ref object.Ref, typ corev1.SecretType, labels map[string]string, data Data) *unstructured.Unstructured {
+	u := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "v1",
+		"kind":       ref.Kind,
+		"type":       string(cmp.Or(typ, corev1.SecretTypeOpaque)),
+	}}
+	u.SetNamespace(ref.Namespace)
+	u.SetName(ref.Name)
+	if len(labels) > 0 {
+		u.SetLabels(labels)
+	}
+	if len(data) > 0 {
+		encoded := make(map[string]any, len(data))
+		for key, value := range data {
+			encoded[key] = base64.StdEncoding.EncodeToString(value)
+		}
+		u.Object["data"] = encoded
+	}
+	return u
+}

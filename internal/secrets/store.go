@@ -1,0 +1,130 @@
+package secrets
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"regexp"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
+)
+
+// The store's format: its version under formatKey, and each value under "<kind of value>.<id>".
+const (
+	formatKey     = "format"
+	formatVersion = "1"
+	// maxStored keeps the store well within a Secret's size, and stops a template that makes up ids in a loop.
+	maxStored = 512
+)
+
+// StoreName names the Secret, in the target namespace, that keeps the values generated for an Addon.
+func StoreName(addon *v1alpha1.Addon) string {
+	if addon.TargetNamespace() != addon.Namespace { // The target may hold an Addon of the same name.
+		return "capstan-generated-" + addon.Namespace + "." + addon.Name
+	}
+	return "capstan-generated." + addon.Name
+}
+
+// store holds the values that are generated once. It never forgets one: a value that is no longer used may be all
+// that opens a database.
+type store struct {
+	ref     object.Ref
+	cluster model.Cluster
+	// data is nil until the store is opened.
+	data Data
+	// issued has the request that each certificate was first used with in this build, by id.
+	issued map[string]string
+}
+
+// newStore starts from the store among the previous Secrets, if there is one.
+func newStore(r *Request) (*store, error) {
+	s := &store{
+		ref:     object.Ref{Kind: object.Secret.Kind, Namespace: r.Addon.TargetNamespace(), Name: StoreName(r.Addon)},
+		cluster: r.Cluster,
+		issued:  map[string]string{},
+	}
+	for _, previous := range r.Previous {
+		if previous.Ref() == s.ref {
+			return s, s.load(DataOf(previous.Content))
+		}
+	}
+	return s, nil
+}
+
+// open looks in the cluster, where an earlier Addon of this name may have left its store.
+func (s *store) open(ctx context.Context) error {
+	if s.data != nil {
+		return nil
+	}
+	found, err := s.cluster.Lookup(ctx, corev1.SchemeGroupVersion.WithKind(s.ref.Kind), s.ref.Namespace, s.ref.Name)
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", s.ref, err)
+	}
+	if len(found) == 0 {
+		return s.load(Data{formatKey: []byte(formatVersion)})
+	}
+	return s.load(DataOf(found[0]))
+}
+
+func (s *store) load(data Data) error {
+	if string(data[formatKey]) != formatVersion {
+		return fault.Stall(v1alpha1.ReasonRecordUnusable,
+			"%s is not a store of generated values in format %s; if a newer Capstan wrote it, run that version", s.ref, formatVersion)
+	}
+	s.data = data
+	return nil
+}
+
+func (s *store) put(key string, value []byte) error {
+	if len(s.data) > maxStored {
+		return fault.Stall(v1alpha1.ReasonLimitExceeded, "an Addon may have at most %d generated values", maxStored)
+	}
+	s.data[key] = value
+	return nil
+}
+
+// password returns the value under key, which it generates the first time.
+func (s *store) password(ctx context.Context, key string) ([]byte, error) {
+	if err := s.open(ctx); err != nil {
+		return nil, err
+	}
+	if value, ok := s.data[key]; ok {
+		return value, nil
+	}
+	value := randomPassword()
+	return value, s.put(key, value)
+}
+
+// object returns the store's Secret, and false if the Addon has never needed one.
+func (s *store) object() (model.Object, bool) {
+	if s.data == nil {
+		return model.Object{}, false
+	}
+	content := newSecret(s.ref, corev1.SecretTypeOpaque, nil, s.data)
+	return model.Object{Content: content, Source: "generated values", Generated: true}, true
+}
+
+var validID = regexp.MustCompile(`^[a-zA-Z0-9][-._a-zA-Z0-9]{0,199}$`)
+
+// randomPassword returns 32 letters and digits, which need no quoting in a URL, a shell or a connection string.
+// It starts with a letter, so that nothing reads it as a number.
+func randomPassword() []byte {
+	const (
+		letters  = 52
+		alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	)
+	password := make([]byte, 0, 32)
+	var b [1]byte
+	for len(password) < cap(password) {
+		_, _ = rand.Read(b[:]) // It never fails.
+		if i := int(b[0] % 64); i < letters || (i < len(alphabet) && len(password) > 0) {
+			password = append(password, alphabet[i])
+		}
+	}
+	return password
+}
