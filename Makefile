@@ -33,6 +33,7 @@ build: ## Build bin/capstan.
 .PHONY: generate
 generate: $(CONTROLLER_GEN) ## Regenerate everything that derives from apis/ and the RBAC markers.
 	$(CONTROLLER_GEN) object crd paths=./apis/... output:crd:dir=config/crd
+	$(CONTROLLER_GEN) rbac:roleName=capstan-operator paths=./controllers output:rbac:dir=config/rbac
 	go run ./internal/schemagen config/crd schemas
 
 .PHONY: lint

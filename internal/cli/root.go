@@ -31,15 +31,16 @@ func addCommands(root *cobra.Command, streams Streams) {
 		cmd.GroupID = group
 		root.AddCommand(cmd)
 	}
-	_ = add
 
 	// Commands that need no cluster: groupAuthor.
 
 	// Commands that set up or change a cluster: groupDeploy.
+	add(groupDeploy, newManifestsCommand)
 
 	// Commands for day two: groupOperate.
 
 	// Commands outside the groups: "".
+	add("", newVersionCommand)
 }
 
 // Main runs the process's command line and returns its exit code. The first interrupt cancels the command's

@@ -1,0 +1,19 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- manager/namespace.yaml
+- crd/capstan.dev_addons.yaml
+- crd/capstan.dev_capabilityproviders.yaml
+- crd/capstan.dev_loggings.yaml
+- crd/capstan.dev_monitorings.yaml
+- crd/capstan.dev_networkisolations.yaml
+- crd/capstan.dev_pkis.yaml
+- crd/capstan.dev_routings.yaml
+- crd/capstan.dev_runtimesecurities.yaml
+- crd/capstan.dev_servicemeshes.yaml
+- crd/capstan.dev_singlesignons.yaml
+- rbac/operator.yaml
+- rbac/provider-kinds.yaml
+- rbac/role.yaml
+- rbac/users.yaml
+- manager/deployment.yaml
