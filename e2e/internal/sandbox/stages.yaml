@@ -29,7 +29,7 @@ spec:
     - jq:
         key: >-
           .status.message == "simulated: " +
-          (.metadata | .labels["sandbox.capstan.dev/pod"] // .annotations["sandbox.capstan.dev/pod"] // "ok")
+          (([.metadata | .labels, .annotations | .["sandbox.capstan.dev/pod"] | select(. != null and . != "")] + ["ok"])[0])
         operator: In
         values: ["false"]
   steps:
