@@ -87,8 +87,8 @@ var bounds = map[Limit]bound{
 	ReleaseSize:  size(1),
 	ReleaseJSON:  size(64),
 
-	IndexSize: size(100),
-	GitSize:   size(512),
+	IndexSize: size(64),
+	GitSize:   size(128),
 	FetchTime: seconds(300, ""),
 	FetchIdle: seconds(20, " without progress"),
 }

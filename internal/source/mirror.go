@@ -1,0 +1,158 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/helm"
+	"capstan.dev/capstan/internal/object"
+)
+
+// shelf is where a mirror keeps charts, by name and version. Its methods give errAbsent for what it lacks.
+type shelf interface {
+	fmt.Stringer
+	// chart opens one chart's part of the shelf.
+	chart(name string, credentials Credentials) (shelved, error)
+}
+
+type shelved interface {
+	versions(ctx context.Context) ([]string, error)
+	get(ctx context.Context, version string) (helm.Archive, error)
+	// origin returns a manifest that the chart had in the registry that it was copied from.
+	origin(ctx context.Context, digest string) ([]byte, error)
+	put(ctx context.Context, version string, chart *Chart) error
+}
+
+func (r *Resolver) openShelf(address string, create bool) (shelf, error) {
+	if strings.HasPrefix(address, "oci://") {
+		where, err := parseLocation(address)
+		if err != nil || where.host == "" {
+			return nil, errors.New("a mirror in a registry reads oci://host/path, with no credentials")
+		}
+		return registryShelf{r, where}, nil
+	}
+	if strings.Contains(address, "://") {
+		return nil, fmt.Errorf("the mirror %s is neither a folder nor an oci:// address", address)
+	}
+	if create {
+		return folderShelf(address), os.MkdirAll(address, 0o755)
+	}
+	if info, err := os.Stat(address); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("the mirror %s is not a folder", address)
+	}
+	return folderShelf(address), nil
+}
+
+// gitMark starts the prerelease part of the version under which a git source is mirrored.
+const gitMark = "git."
+
+// mirrorName returns the name under which a mirror keeps a source's chart, and for git the version too. A git source
+// says neither, so they are made from what it does say.
+func mirrorName(source v1alpha1.Source) (name, version string) {
+	switch {
+	case source.Git != nil:
+		name = strings.TrimSuffix(path.Base(path.Join(strings.ReplaceAll(source.Git.URL, ":", "/"), source.Git.Path)), ".git")
+		name = strings.Map(func(r rune) rune {
+			if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
+				return r
+			}
+			return ' '
+		}, strings.ToLower(name))
+		return cmp.Or(strings.Join(strings.Fields(name), "-"), "chart"), "0.0.0-" + gitMark + "h" + object.Digest(source.Git)
+	case strings.HasPrefix(source.URL, "oci://"):
+		return path.Base(source.URL), ""
+	default:
+		return source.Chart, ""
+	}
+}
+
+func (f *fetch) fromMirror(ctx context.Context) (*Chart, error) {
+	name, gitVersion := mirrorName(f.Source)
+	if !fs.ValidPath(name) || strings.ContainsAny(name, `/\`) {
+		return nil, failed("%q is not the name of a chart", name).At(fieldChart)
+	}
+	floating := f.Source.Git == nil && f.Source.Digest == "" && !isExact(f.Source.Version)
+	if chart, ok := f.cached(cmp.Or(f.Source.Digest, f.Revision), floating); ok {
+		return chart, nil
+	}
+	charts, err := f.mirror.chart(name, f.Credentials.elsewhere())
+	if err != nil {
+		return nil, err
+	}
+
+	chart := &Chart{Floating: floating}
+	switch {
+	case f.Source.Git != nil:
+		if chart.Archive, err = charts.get(ctx, gitVersion); errors.Is(err, errAbsent) {
+			err = failed("the mirror %s has no copy of this git source: add it with capstan mirror", f.mirror)
+		}
+	case f.Source.Digest != "":
+		chart.Revision = f.Source.Digest
+		if err = f.mirroredDigest(ctx, charts, chart); errors.Is(err, errAbsent) {
+			err = failed("the mirror %s has no chart %s with this digest: add it with capstan mirror", f.mirror, name).At(fieldDigest)
+		}
+	default:
+		chart.Archive, err = f.mirroredVersion(ctx, charts, name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	chart.Revision = cmp.Or(chart.Revision, chart.Archive.Digest)
+	return f.keep(chart), nil
+}
+
+func (f *fetch) mirroredVersion(ctx context.Context, charts shelved, name string) (helm.Archive, error) {
+	want := f.Source.Version
+	if isExact(want) {
+		if archive, err := charts.get(ctx, want); !errors.Is(err, errAbsent) {
+			return archive, err
+		}
+	}
+	versions, err := charts.versions(ctx)
+	if err != nil {
+		return helm.Archive{}, err
+	}
+	version, ok := pick(versions, want)
+	if !ok {
+		failure := noSuchVersion(fmt.Sprintf("chart %s in the mirror %s", name, f.mirror), versions, want)
+		failure.Message += "; add it with capstan mirror"
+		return helm.Archive{}, failure
+	}
+	return charts.get(ctx, version)
+}
+
+// mirroredDigest holds a mirror to a digest as it would the origin. An OCI digest is that of a manifest, so the
+// mirror has to show that manifest, and an archive that the manifest names.
+func (f *fetch) mirroredDigest(ctx context.Context, charts shelved, chart *Chart) (err error) {
+	want := f.Source.Digest
+	if f.where.scheme == "oci" {
+		if chart.manifest, err = charts.origin(ctx, want); err != nil {
+			return err
+		}
+		layer, ok := chartLayer(chart.manifest)
+		if !ok || digestOf(chart.manifest) != want {
+			return errAbsent
+		}
+		want = layer.Digest.String()
+	}
+	versions, err := charts.versions(ctx)
+	if err != nil {
+		return err
+	}
+	if likely, ok := pick(versions, f.Source.Version); ok {
+		versions = append([]string{likely}, versions...)
+	}
+	for _, version := range versions {
+		if chart.Archive, err = charts.get(ctx, version); err != nil || chart.Archive.Digest == want {
+			return err
+		}
+	}
+	return errAbsent
+}

@@ -1,0 +1,72 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"capstan.dev/capstan/internal/helm"
+)
+
+// folderShelf is a folder of <name>-<version>.tgz. Beside a chart that is pinned by an OCI digest lies its manifest,
+// as <name>@sha256-<hash>.json.
+type folderShelf string
+
+func (s folderShelf) String() string { return string(s) }
+
+func (s folderShelf) chart(name string, _ Credentials) (shelved, error) {
+	return inFolder{dir: string(s), name: name}, nil
+}
+
+type inFolder struct{ dir, name string }
+
+func (f inFolder) archiveFile(version string) string {
+	return filepath.Join(f.dir, f.name+"-"+version+".tgz")
+}
+
+func (f inFolder) manifestFile(digest string) string {
+	return filepath.Join(f.dir, f.name+"@"+filepath.Base(strings.Replace(digest, ":", "-", 1))+".json")
+}
+
+func (f inFolder) versions(context.Context) ([]string, error) {
+	entries, err := os.ReadDir(f.dir)
+	var versions []string
+	for _, entry := range entries {
+		rest, isChart := strings.CutPrefix(entry.Name(), f.name+"-")
+		version, isArchive := strings.CutSuffix(rest, ".tgz")
+		// In web-2-1.0.0.tgz the chart is web-2, though 2-1.0.0 could pass for a version of web.
+		if core, _, _ := strings.Cut(version, "-"); isChart && isArchive && (strings.Contains(core, ".") || core == version) {
+			versions = append(versions, version)
+		}
+	}
+	return versions, err
+}
+
+func (f inFolder) get(_ context.Context, version string) (helm.Archive, error) {
+	archive, err := readArchive(f.archiveFile(version))
+	return archive, absentIfMissing(err)
+}
+
+func (f inFolder) origin(_ context.Context, digest string) ([]byte, error) {
+	manifest, err := os.ReadFile(f.manifestFile(digest))
+	return manifest, absentIfMissing(err)
+}
+
+func absentIfMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return errAbsent
+	}
+	return err
+}
+
+func (f inFolder) put(_ context.Context, version string, chart *Chart) error {
+	if chart.manifest != nil {
+		if err := writeAtomically(f.manifestFile(digestOf(chart.manifest)), chart.manifest, 0o644); err != nil {
+			return err
+		}
+	}
+	return writeAtomically(f.archiveFile(version), chart.Archive.Data, 0o644)
+}

@@ -1,0 +1,100 @@
+package source
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/static"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"capstan.dev/capstan/internal/helm"
+)
+
+// mediaOrigin marks the layer that holds the manifest that a mirrored chart had where it came from.
+const mediaOrigin types.MediaType = "application/vnd.capstan.origin-manifest.v1+json"
+
+// registryShelf keeps each chart at <prefix>/<name>:<version>, where Helm can pull it too.
+type registryShelf struct {
+	resolver *Resolver
+	prefix   location
+}
+
+func (s registryShelf) String() string { return s.prefix.String() }
+
+func (s registryShelf) chart(name string, credentials Credentials) (shelved, error) {
+	where := s.prefix
+	where.path += "/" + name
+	repository, err := s.resolver.openRegistry(where, registryAccess{credentials: credentials, mirror: true})
+	return inRegistry{repository, s.resolver}, err
+}
+
+type inRegistry struct {
+	*registry
+	resolver *Resolver
+}
+
+func (r inRegistry) get(ctx context.Context, version string) (helm.Archive, error) {
+	manifest, err := r.manifest(ctx, tagOf(version))
+	if err != nil {
+		return helm.Archive{}, err
+	}
+	return r.archive(ctx, manifest)
+}
+
+func (r inRegistry) origin(ctx context.Context, digest string) ([]byte, error) {
+	manifest, err := r.manifest(ctx, digest) // Another tool may have copied the chart, manifest and all.
+	if errors.Is(err, errAbsent) {
+		return r.blob(ctx, digest)
+	}
+	return manifest, err
+}
+
+func (r inRegistry) put(ctx context.Context, version string, chart *Chart) error {
+	described, err := helm.Inspect(ctx, r.resolver.pool, chart.Archive)
+	if err != nil {
+		return err
+	}
+	pusher, err := remote.NewPusher(r.options...)
+	if err != nil {
+		return err
+	}
+	blobs := []v1.Layer{static.NewLayer(described.Metadata, mediaConfig), static.NewLayer(chart.Archive.Data, mediaChart)}
+	if chart.manifest != nil {
+		blobs = append(blobs, static.NewLayer(chart.manifest, mediaOrigin))
+	}
+	descriptors := make([]v1.Descriptor, len(blobs))
+	for i, blob := range blobs {
+		descriptor, err := partial.Descriptor(blob)
+		if err != nil {
+			return err
+		}
+		descriptors[i] = *descriptor
+		if err := pusher.Upload(ctx, r.name, blob); err != nil {
+			return r.explainPush(err)
+		}
+	}
+	manifest, err := json.Marshal(v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Config: descriptors[0], Layers: descriptors[1:]})
+	if err != nil {
+		return err
+	}
+	return r.explainPush(pusher.Put(ctx, r.name.Tag(tagOf(version)), rawManifest(manifest)))
+}
+
+// explainPush keeps the registry's own words, which say more: only the CLI pushes, to a registry of its user's choice.
+func (r inRegistry) explainPush(err error) error {
+	if err == nil {
+		return nil
+	}
+	return failed("pushing to %s: %v", r.where, err)
+}
+
+// rawManifest is a remote.Taggable.
+type rawManifest []byte
+
+func (m rawManifest) RawManifest() ([]byte, error) { return m, nil }
+
+func (rawManifest) MediaType() (types.MediaType, error) { return types.OCIManifestSchema1, nil }

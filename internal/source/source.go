@@ -1,0 +1,271 @@
+// Package source fetches charts: from OCI registries, chart repositories, git, local folders and mirrors.
+package source
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/helm"
+	"capstan.dev/capstan/internal/limits"
+	"capstan.dev/capstan/internal/lru"
+	"capstan.dev/capstan/internal/object"
+	"capstan.dev/capstan/internal/worker"
+)
+
+// Options configures a Resolver.
+type Options struct {
+	// CacheDir is where charts are kept between runs. Without one they are kept in memory alone.
+	CacheDir string
+	// Mirror is a folder or an oci:// prefix that serves every chart. No other address is then contacted.
+	Mirror string
+	// AllowedSources lists the URL prefixes that charts may come from. An empty list allows all.
+	AllowedSources []string
+	// Local says that whoever wrote the sources is the user who runs this process, as in the CLI. Git repositories
+	// on disk may then be read, and the user's registry logins, SSH agent and known hosts are used.
+	Local bool
+}
+
+// Request asks for one chart.
+type Request struct {
+	Source      v1alpha1.Source
+	Credentials Credentials
+	// Dir is the folder that Source.Path is relative to. If it is empty, a path is refused.
+	Dir string
+	// Refresh asks the source again, even if it was asked a moment ago.
+	Refresh bool
+	// Revision, if set, is what the source resolved to before. That revision is returned for as long as it exists.
+	Revision string
+}
+
+// Chart is a resolved source.
+type Chart struct {
+	Archive helm.Archive
+	// Revision is the digest of an OCI manifest, a git commit, or else the archive's digest.
+	Revision string
+	// Floating says that the source is meant to resolve to something else later, as a range or a branch is.
+	Floating bool
+	// manifest is the OCI manifest that Revision is the digest of. It is not kept on disk.
+	manifest []byte
+}
+
+// freshFor is how long an answer from a source serves other requests. It lets a burst of Addons share one.
+const freshFor = 30 * time.Second
+
+// Resolver fetches and caches charts. It is safe for concurrent use, and is meant to be shared.
+type Resolver struct {
+	options Options
+	pool    *worker.Pool
+	network *network
+	store   *store
+	mirror  shelf // nil without one
+
+	flights  singleflight.Group
+	resolved *lru.Cache[string, resolution]
+	indexes  *lru.Cache[string, *index]
+	now      func() time.Time
+}
+
+// resolution is what a request resolved to, and when.
+type resolution struct {
+	revision string
+	floating bool
+	at       time.Time
+}
+
+// New returns a Resolver. Repository indexes and git's packs are parsed in the pool's workers.
+func New(pool *worker.Pool, options Options) (*Resolver, error) {
+	allowed, err := parseAllowList(options.AllowedSources)
+	if err != nil {
+		return nil, err
+	}
+	r := &Resolver{
+		options:  options,
+		pool:     pool,
+		network:  newNetwork(allowed),
+		store:    newStore(options.CacheDir),
+		resolved: lru.New[string, resolution](10000),
+		indexes:  lru.New[string, *index](8 << 20),
+		now:      time.Now,
+	}
+	if options.Mirror != "" {
+		if r.mirror, err = r.openShelf(options.Mirror, false); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+// Resolve returns the chart that a source names. Its failures are *fault.Error, with a field under spec.source.
+func (r *Resolver) Resolve(ctx context.Context, request Request) (*Chart, error) {
+	chart, err := r.resolve(ctx, request)
+	if err == nil {
+		return chart, nil
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	failure := *classify(err) // A copy, because requests that fly together share their error.
+	if failure.Field == "" {
+		failure.Field = fieldSource
+	}
+	return nil, &failure
+}
+
+// The fields that failures name.
+const (
+	fieldSource  = "spec.source"
+	fieldURL     = fieldSource + ".url"
+	fieldChart   = fieldSource + ".chart"
+	fieldVersion = fieldSource + ".version"
+	fieldDigest  = fieldSource + ".digest"
+	fieldPath    = fieldSource + ".path"
+	fieldSecret  = fieldSource + ".secretRef"
+	fieldGitURL  = fieldSource + ".git.url"
+	fieldGitRef  = fieldSource + ".git.ref"
+)
+
+func (r *Resolver) resolve(ctx context.Context, request Request) (*Chart, error) {
+	if request.Source.Path != "" {
+		return r.fromPath(ctx, request)
+	}
+	where, err := r.locate(request.Source)
+	if err != nil {
+		return nil, err
+	}
+	request.Source.Interval, request.Source.SecretRef = nil, nil // Neither changes the answer.
+	f := &fetch{Resolver: r, Request: request, where: where, identity: request.Credentials.identity()}
+	key := f.identity + object.Digest(request.Source) + request.Revision
+
+	known, wasResolved := r.resolved.Get(key)
+	recall := func() (*Chart, bool) {
+		if !wasResolved || request.Refresh {
+			return nil, false
+		}
+		return f.cached(known.revision, known.floating)
+	}
+	if r.now().Sub(known.at) < freshFor {
+		if chart, ok := recall(); ok {
+			return chart, nil
+		}
+	}
+
+	flight := r.flights.DoChan(key, func() (any, error) {
+		// Others may be waiting for this, so it outlives the request that started it.
+		ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), limits.FetchTime.Duration(), tooSlow(limits.FetchTime, where.String()))
+		defer cancel()
+		if latest, _ := r.resolved.Get(key); latest.at.After(known.at) && !request.Refresh { // A flight has just landed.
+			if chart, ok := f.cached(latest.revision, latest.floating); ok {
+				return chart, nil
+			}
+		}
+		chart, err := f.run(ctx)
+		if err != nil {
+			return nil, errors.Join(context.Cause(ctx), err)
+		}
+		r.resolved.Put(key, resolution{revision: chart.Revision, floating: chart.Floating, at: r.now()}, 1)
+		return chart, nil
+	})
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case landed := <-flight:
+		if landed.Err == nil {
+			chart := *landed.Val.(*Chart)
+			return &chart, nil
+		}
+		if classify(landed.Err).Class == fault.Transient {
+			if chart, ok := recall(); ok { // An outage need not stop what an earlier answer can serve.
+				return chart, nil
+			}
+		}
+		return nil, landed.Err
+	}
+}
+
+// fetch is one attempt to get a chart from outside this process.
+type fetch struct {
+	*Resolver
+	Request
+	where location
+	// identity stands for the credentials.
+	identity string
+}
+
+func (f *fetch) run(ctx context.Context) (*Chart, error) {
+	switch {
+	case f.mirror != nil:
+		return f.fromMirror(ctx)
+	case f.Source.Git != nil:
+		return f.fromGit(ctx)
+	case f.where.scheme == "oci":
+		return f.fromRegistry(ctx)
+	default:
+		return f.fromRepository(ctx)
+	}
+}
+
+// cacheKey holds the credentials and the address as well as the revision. Knowing a private chart's digest, or
+// running a registry that claims to have it, must not be enough to be given the chart.
+func (f *fetch) cacheKey(revision string) string {
+	parts := []string{f.identity, f.options.Mirror, f.where.String(), f.Source.Chart, revision}
+	if f.Source.Git != nil {
+		parts = append(parts, f.Source.Git.Path)
+	}
+	return strings.Join(parts, "\x00")
+}
+
+func (f *fetch) cached(revision string, floating bool) (*Chart, bool) {
+	if revision == "" {
+		return nil, false
+	}
+	chart, ok := f.store.get(f.cacheKey(revision))
+	chart.Revision, chart.Floating = revision, floating
+	return &chart, ok
+}
+
+func (f *fetch) keep(chart *Chart) *Chart {
+	f.store.put(f.cacheKey(chart.Revision), *chart)
+	return chart
+}
+
+func failed(format string, args ...any) *fault.Error {
+	return fault.Stall(v1alpha1.ReasonSourceFailed, format, args...)
+}
+
+func unavailable(format string, args ...any) *fault.Error {
+	return fault.Retry(v1alpha1.ReasonSourceFailed, format, args...)
+}
+
+func notAllowed(format string, args ...any) *fault.Error {
+	return fault.Stall(v1alpha1.ReasonNotAllowed, format, args...)
+}
+
+func tooSlow(limit limits.Limit, what string) *fault.Error {
+	return unavailable("%s", limit.Exceeded("fetching from "+what).Message)
+}
+
+// classify finds the fault in err, under whatever libraries have wrapped around it.
+func classify(err error) *fault.Error {
+	if known, ok := errors.AsType[*fault.Error](err); ok {
+		return known
+	}
+	return unavailable("%v", plainCause(err))
+}
+
+// plainCause drops the ephemeral port from a network error, so that each retry gives the same message.
+func plainCause(err error) error {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		if dns, ok := errors.AsType[*net.DNSError](op); ok && !dns.IsNotFound {
+			return errors.New("lookup " + dns.Name + " failed")
+		}
+		return op.Err
+	}
+	return err
+}
