@@ -5,12 +5,29 @@ import "strings"
 #Aggregate: {
 	in: {shares: [...{share: #Share, ...}], ...}
 
-	// One LogsQL filter for each workload with an excluded container.
-	let filters = [
-		for s in in.shares for workload in s.share.workloads if len(workload.excluded) > 0 {
+	let filters = [for s in in.shares let f = (#Filter & {entry: s}).text if f != "" {f}]
+	let filter = strings.Join(filters, " OR ")
+
+	// The filter is one argument, and Linux starts no process with one of 128 KiB.
+	for f in filters if len(f) > 8*1024 {
+		out: error("an Addon's excludeContainers may take at most 8 KiB of the collector's filter; exclude fewer")
+	}
+	if len(filter) > 120*1024 {
+		out: error("the excludeContainers of all Addons may take at most 120 KiB of the collector's filter")
+	}
+
+	if filter != "" {out: values: collector: collector: excludeFilter: filter}
+	out: objects: (#QueryAccess & {context: in}).objects
+}
+
+// A LogsQL filter that matches one Addon's excluded containers, or nothing if it has none.
+#Filter: {
+	entry: _
+	text: strings.Join([
+		for workload in entry.share.workloads if len(workload.excluded) > 0 {
 			let containers = strings.Join([for name in workload.excluded {(#Quoted & {text: name}).out}], ",")
 			let terms = [
-				"kubernetes.pod_namespace:=\((#Quoted & {text: s.addon.namespace}).out)",
+				"kubernetes.pod_namespace:=\((#Quoted & {text: entry.addon.namespace}).out)",
 				for key, value in workload.selector {
 					"\((#Quoted & {text: "kubernetes.pod_labels.\(key)"}).out):=\((#Quoted & {text: value}).out)"
 				},
@@ -18,14 +35,5 @@ import "strings"
 			]
 			"(\(strings.Join(terms, " AND ")))"
 		},
-	]
-
-	// The filter is one argument, and Linux starts no process with one of 128 KiB.
-	let filter = strings.Join(filters, " OR ")
-	if len(filter) > 120*1024 {
-		out: error("the collector's filter for excludeContainers would pass 120 KiB")
-	}
-	if len(filters) > 0 {out: values: collector: collector: excludeFilter: filter}
-
-	out: objects: (#QueryAccess & {context: in}).objects
+	], " OR ")
 }

@@ -24,11 +24,19 @@ import (
 	let granted = [
 		for s in in.shares
 		let consents = [for glob in in.settings.allowExceptions.namespaces if path.Match(glob, s.addon.namespace, path.Unix) {glob}]
-		if len(consents) > 0 || strings.HasPrefix(s.addon.id, "\(in.namespace)/")
-		for e in s.share.exceptions {
-			(#Exception & {addon: s.addon, exception: e}).text
+		if len(consents) > 0 || strings.HasPrefix(s.addon.id, "\(in.namespace)/") {
+			strings.Join([for e in s.share.exceptions {(#Exception & {addon: s.addon, exception: e}).text}], "\n")
 		},
 	]
+	let spelt = strings.Join(granted, "\n")
+
+	// They all share one ConfigMap, which holds 1 MiB.
+	for text in granted if len(text) > 32*1024 {
+		out: error("an Addon's exceptions may take at most 32 KiB of Falco's rules; ask for fewer, or shorten their reasons")
+	}
+	if len(spelt) > 900*1024 {
+		out: error("the exceptions of all Addons may take at most 900 KiB of Falco's rules")
+	}
 
 	// The first rule spells the list out and the others refer to it, which keeps the ConfigMap small.
 	if len(granted) > 0 {
@@ -37,7 +45,7 @@ import (
 				"""
 				- rule: \(rule)
 				  override: {exceptions: append}
-				  exceptions: \([if i == 0 {"&granted\n" + strings.Join(granted, "\n")}, "*granted"][0])
+				  exceptions: \([if i == 0 {"&granted\n" + spelt}, "*granted"][0])
 				"""
 			},
 		], "\n")
