@@ -11,9 +11,11 @@ export CGO_ENABLED := 0
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/capstan
 CONTROLLER_GEN_VERSION := v0.23.0
 GOLANGCI_LINT_VERSION := v2.12.2
+GOTESTSUM_VERSION := v1.13.0
 KO_VERSION := v0.18.1
 CONTROLLER_GEN ?= $(CACHE)/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
 GOLANGCI_LINT ?= $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+GOTESTSUM ?= $(CACHE)/gotestsum-$(GOTESTSUM_VERSION)/gotestsum
 KO ?= $(CACHE)/ko-$(KO_VERSION)/ko
 
 # The suites run this binary, rather than each building its own.
@@ -21,6 +23,15 @@ CAPSTAN := $(CURDIR)/bin/capstan
 # PACKAGES and ARGS narrow a run: make test PACKAGES=./e2e/core ARGS='-ginkgo.focus=hooks'
 PACKAGES ?= $(shell go list ./... | grep -v /e2e/upstream)
 ARGS ?=
+
+VERSION := $(shell sed -n 's/^appVersion: //p' config/Chart.yaml)
+# IMAGE is the repository that `make image` pushes to, such as registry.example.com/capstan.
+IMAGE ?=
+DIST ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+RELEASE_FLAGS ?= -trimpath
+# RELEASE_URL is where the archives will be published. The krew manifest points there.
+RELEASE_URL ?= https://capstan.dev/releases/$(VERSION)
 
 .PHONY: help
 help: ## List the targets.
@@ -41,8 +52,8 @@ lint: $(GOLANGCI_LINT) ## Run the linters.
 	$(GOLANGCI_LINT) run ./...
 
 .PHONY: test
-test: build sandbox-tools ## Run every test that needs no upstream chart.
-	CAPSTAN_TEST_BINARY=$(CAPSTAN) go test -timeout 30m $(PACKAGES) $(ARGS)
+test: build sandbox-tools $(GOTESTSUM) ## Run every test that needs no upstream chart, and list those skipped.
+	@CAPSTAN_TEST_BINARY=$(CAPSTAN) $(GOTESTSUM) --format pkgname --format-hide-empty-pkg -- -timeout 30m $(PACKAGES) $(ARGS)
 
 .PHONY: test-upstream
 test-upstream: build sandbox-tools ## Deploy real charts, from their sources or from the folder CAPSTAN_TEST_MIRROR.
@@ -65,11 +76,24 @@ demo: build ## Show Capstan at work in a sandbox.
 bench: build ## Measure Capstan beside its peers, each in a sandbox of its own.
 	CAPSTAN_TEST_BINARY=$(CAPSTAN) go run ./e2e/cmd/bench $(ARGS)
 
+.PHONY: image
+image: $(KO) ## Build the operator's image and push it to IMAGE.
+	KO_DOCKER_REPO=$(or $(IMAGE),$(error Set IMAGE to a repository: make image IMAGE=registry.example.com/capstan)) \
+		$(KO) build --bare --tags $(VERSION) $(ARGS) ./cmd/capstan
+
+.PHONY: release
+release: ## Build the archives, the chart, the manifests and the krew manifest into dist/.
+	DIST='$(DIST)' VERSION='$(VERSION)' IMAGE='$(IMAGE)' PLATFORMS='$(PLATFORMS)' RELEASE_FLAGS='$(RELEASE_FLAGS)' \
+		RELEASE_URL='$(RELEASE_URL)' hack/release.sh
+
 $(CACHE)/controller-gen-%/controller-gen:
 	GOBIN=$(@D) go install sigs.k8s.io/controller-tools/cmd/controller-gen@$*
 
 $(CACHE)/golangci-lint-%/golangci-lint:
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
+
+$(CACHE)/gotestsum-%/gotestsum:
+	GOBIN=$(@D) go install gotest.tools/gotestsum@$*
 
 $(CACHE)/ko-%/ko:
 	GOBIN=$(@D) go install github.com/google/ko@$*

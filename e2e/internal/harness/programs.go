@@ -44,11 +44,16 @@ func (e *Env) Capstan(args ...string) Result {
 // Kubectl runs kubectl in the spec's namespace, or skips the spec if there is none.
 func (e *Env) Kubectl(args ...string) Result {
 	GinkgoHelper()
-	kubectl, err := exec.LookPath(filepath.Join(filepath.Dir(e.Sandbox.Binaries.APIServer), "kubectl"))
-	if err != nil {
-		kubectl = Program("kubectl")
+	return Exec(e.Command(e.KubectlProgram(), append([]string{"--namespace=" + e.Namespace}, args...)...))
+}
+
+// KubectlProgram returns the kubectl that came with the API server, or else the one on PATH, or skips the spec.
+func (e *Env) KubectlProgram() string {
+	GinkgoHelper()
+	if path, err := exec.LookPath(filepath.Join(filepath.Dir(e.Sandbox.Binaries.APIServer), "kubectl")); err == nil {
+		return path
 	}
-	return Exec(e.Command(kubectl, append([]string{"--namespace=" + e.Namespace}, args...)...))
+	return Program("kubectl")
 }
 
 // Helm runs the CLI of Helm 3 or 4 in the spec's namespace, or skips the spec if there is none.
