@@ -27,14 +27,10 @@ import "strings"
 		}
 
 		if in.settings.issuers[c.issuer].acme != _|_ {
-			let Internal = [for host in c.dnsNames if strings.HasSuffix(host, ".svc") {host}]
 			let Wildcards = [for host in c.dnsNames if strings.HasPrefix(host, "*.") {host}]
 
 			if c.duration != _|_ {
 				out: unsupported: "certificates.\(name).duration": "an ACME server chooses the duration itself"
-			}
-			if len(Internal) > 0 {
-				out: unsupported: "certificates.\(name).issuer": "an ACME server cannot verify \(Internal[0]); name a private issuer"
 			}
 			if len(Wildcards) > 0 && in.management == "Managed" && in.config.solvers[c.issuer] == _|_ {
 				out: unsupported: "certificates.\(name).dnsNames": "\(Wildcards[0]) needs a DNS-01 solver; give one in the provider's config.solvers.\(c.issuer)"
