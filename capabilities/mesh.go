@@ -124,6 +124,14 @@ func (r *resolver) meshPorts(w *Workload, inbounds []inbound, sameNamespace bool
 			p.Name, p.Declared = cmp.Or(p.Name, listed.Name), true
 		}
 	}
+	// A pod often serves ports that only its Service lists, and a mesh may close those that it was not told of.
+	for _, service := range r.app.services {
+		for _, listed := range service.Spec.Ports {
+			if len(service.Spec.Selector) > 0 && selects(service.Spec.Selector, w.labels) && isTCP(listed.Protocol) && listed.TargetPort.StrVal == "" {
+				port(cmp.Or(listed.TargetPort.IntVal, listed.Port))
+			}
+		}
+	}
 	for _, in := range inbounds {
 		number := in.to.Port.in(w)
 		if number == 0 || !isTCP(in.to.Port.protocol) || !slices.Contains(in.to.pods.workloads, w) {

@@ -1,6 +1,13 @@
 package capabilities
 
-import "capstan.dev/capstan/apis/v1alpha1"
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+)
 
 // Platform is what one Addon is bound to.
 type Platform struct {
@@ -73,22 +80,44 @@ func (o Offer) peers(name string) []Peer {
 	return peers
 }
 
-// RequiredPeers lists the peers that every provider of c must give.
-func RequiredPeers(c v1alpha1.Capability) []string {
+// Check says what the provider lacks of the facts and peers that every provider of c must give.
+func (p *Provider) Check(c v1alpha1.Capability) error {
+	var facts map[string]string
+	var peers, languages []string
 	switch c := c.(type) {
 	case *v1alpha1.Monitoring:
-		return []string{PeerQuery, PeerScraper}
+		facts, languages = map[string]string{"query.url": p.Facts.Query.URL}, []string{"Prometheus"}
+		peers = []string{PeerQuery, PeerScraper}
 	case *v1alpha1.Logging:
-		return []string{PeerQuery}
+		facts, languages = map[string]string{"query.url": p.Facts.Query.URL}, []string{"LogQL", "LogsQL"}
+		peers = []string{PeerQuery}
 	case *v1alpha1.SingleSignOn:
-		return []string{PeerServer}
-	case *v1alpha1.Routing:
-		var names []string
-		for name := range sorted(routingSettingsOf(c).Gateways) {
-			names = append(names, name)
+		e, claims := p.Facts.Endpoints, p.Facts.Claims
+		facts = map[string]string{
+			"issuer": p.Facts.Issuer, "endpoints.discovery": e.Discovery, "endpoints.authorization": e.Authorization,
+			"endpoints.token": e.Token, "endpoints.userInfo": e.UserInfo, "endpoints.jwks": e.JWKS,
+			"claims.username": claims.Username, "claims.email": claims.Email, "claims.groups": claims.Groups,
 		}
-		return names
-	default:
-		return nil
+		peers = []string{PeerServer}
+	case *v1alpha1.Routing:
+		peers = slices.Sorted(maps.Keys(routingSettingsOf(c).Gateways))
 	}
+	var lacks []string
+	for name, value := range sorted(facts) {
+		if value == "" {
+			lacks = append(lacks, "facts."+name)
+		}
+	}
+	if languages != nil && !slices.Contains(languages, p.Facts.Query.API) {
+		lacks = append(lacks, "facts.query.api ("+strings.Join(languages, " or ")+")")
+	}
+	for _, name := range peers {
+		if p.Peers[name].Namespace == "" {
+			lacks = append(lacks, "peers."+name)
+		}
+	}
+	if len(lacks) > 0 {
+		return errors.New("lacks " + strings.Join(lacks, ", "))
+	}
+	return nil
 }

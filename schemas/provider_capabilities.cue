@@ -73,7 +73,7 @@ package schemas
 			// The workload's selector, narrowed to the app's pods.
 			selector: #Labels
 
-			// Every TCP port that the workload declares or a target names, once, sorted by number.
+			// Every TCP port that the workload or one of its Services lists or a target names, once, sorted by number.
 			ports: [...{
 				objectName: #ObjectName
 				number:     int

@@ -116,7 +116,7 @@ type ComponentOverride struct {
 	// +kubebuilder:validation:Type=object
 	// +optional
 	Values *apiextensionsv1.JSON `json:"values,omitempty"`
-	// ValuesFrom reads from the operator's namespace. What it reads wins over the provider's own values.
+	// ValuesFrom reads from the operator's namespace. As in any Addon, values win over it, the provider's too.
 	// +kubebuilder:validation:MaxItems=32
 	// +optional
 	ValuesFrom []ValuesReference `json:"valuesFrom,omitempty"`

@@ -1,0 +1,266 @@
+package provider
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/capabilities"
+	"capstan.dev/capstan/internal/cue"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
+)
+
+// App is the Addon once its chart is rendered.
+type App struct {
+	// Release is nil for an Addon that has neither a source nor objects.
+	Release *model.Release
+	// Secrets are the Bundle's, with those of Wiring.ClientSecrets among them.
+	Secrets []model.Object
+	Cluster model.Cluster
+}
+
+// Result holds the fields of a model.Bundle that integrations give, sorted as it has them.
+type Result struct {
+	Integrations []model.Integration
+	Pods         []model.PodMetadata
+	Hosts        []string
+	URLs         []string
+	Warnings     []string
+}
+
+// integration is one call of Integrate.
+type integration struct {
+	*Wiring
+	source App
+	app    *capabilities.App
+	// pods holds what providers add to each workload, by its ID.
+	pods     map[string]podMetadata
+	warnings []string
+}
+
+// Integrate has each provider integrate the app. Call it once. It fails if a required integration cannot be
+// made, or a request names something that the chart does not have.
+func (w *Wiring) Integrate(ctx context.Context, source App) (*Result, error) {
+	if len(w.wires) == 0 {
+		return &Result{}, nil
+	}
+	contents, err := w.contents(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	app, err := w.binding.NewApp(contents)
+	if err != nil {
+		return nil, err
+	}
+	i := &integration{Wiring: w, source: source, app: app, pods: map[string]podMetadata{}}
+	result := &Result{}
+	var errs []error
+	for _, wire := range w.wires {
+		if !wire.skipped() {
+			if err := i.connect(ctx, wire); err != nil {
+				errs = append(errs, w.giveUp(wire, err, i.causeOf(err)))
+			}
+		}
+		result.Integrations = append(result.Integrations, wire.result)
+	}
+	if err := joinByUrgency(errs); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(result.Integrations, func(a, b model.Integration) int { return strings.Compare(a.Key, b.Key) })
+	result.Hosts, result.URLs = w.binding.Addresses()
+	result.Pods, result.Warnings = i.podMetadata(), i.warnings
+	return result, nil
+}
+
+// causeOf sorts a failure of connect. A wrong target is a mistake in an Addon that brings its own chart. A
+// component's may be gone because of an override, and a live one may be gone only for now.
+func (i *integration) causeOf(err error) cause {
+	wrongTarget := fault.Of(err).Reason == v1alpha1.ReasonInvalidSpec
+	switch reason := fault.Of(err).Reason; {
+	case reason == v1alpha1.ReasonUnsupported, reason == v1alpha1.ReasonNotAllowed, wrongTarget && i.binding.IsComponent():
+		return bySpec
+	case wrongTarget && i.addon.Spec.Source != nil:
+		return byMistake
+	default:
+		return byOutage
+	}
+}
+
+// connect fills in a wire's result. It keeps nothing if it fails.
+func (i *integration) connect(ctx context.Context, wire *wire) error {
+	made, err := i.run(ctx, wire.kind, wire.active)
+	if err != nil {
+		return err
+	}
+	outputs := []*output{made}
+	if wire.beside != nil && wire.kind.Overlap != capabilities.OverlapNone && wire.beside.name != wire.active.name {
+		other, err := i.runBeside(ctx, wire)
+		if err != nil {
+			return err
+		}
+		outputs = append(outputs, other)
+	}
+	seen := map[object.Ref]bool{}
+	for _, out := range outputs {
+		for _, o := range out.objects {
+			if !seen[o.Ref()] {
+				wire.result.Objects, seen[o.Ref()] = append(wire.result.Objects, o), true
+			}
+		}
+		if out.share != nil {
+			wire.result.Shares = union(wire.result.Shares, map[string]json.RawMessage{out.provider: out.share})
+		}
+		for _, warning := range out.warnings {
+			i.warnings = append(i.warnings, wire.kind.Key+": "+warning)
+		}
+	}
+	slices.SortFunc(wire.result.Objects, func(a, b model.Object) int { return a.Ref().Compare(b.Ref()) })
+	for _, w := range i.app.Workloads {
+		i.pods[w.ID] = podMetadata{
+			Labels:      union(i.pods[w.ID].Labels, made.pods.Labels, made.workloads[w.ID].Labels),
+			Annotations: union(i.pods[w.ID].Annotations, made.pods.Annotations, made.workloads[w.ID].Annotations),
+		}
+	}
+	return nil
+}
+
+// runBeside runs the provider that the Addon is not assigned to. What it cannot honour is only reported.
+func (i *integration) runBeside(ctx context.Context, wire *wire) (*output, error) {
+	out := &output{}
+	err := wire.kind.Unhonoured(i.requests, wire.beside.provider)
+	if err == nil {
+		out, err = i.run(ctx, wire.kind, wire.beside)
+	}
+	switch {
+	case err != nil && fault.Of(err).Reason == v1alpha1.ReasonUnsupported:
+		return &output{warnings: []string{fmt.Sprintf("provider %s does not serve the Addon during the swap: %v", wire.beside.name, err)}}, nil
+	case err != nil:
+		return nil, err
+	case wire.kind.Overlap == capabilities.OverlapShares:
+		out.objects = nil
+	}
+	out.warnings = nil
+	return out, nil
+}
+
+// output is the checked result of #Integrate.
+type output struct {
+	provider  string
+	objects   []model.Object
+	pods      podMetadata
+	workloads map[string]podMetadata
+	share     json.RawMessage
+	warnings  []string
+}
+
+func (i *integration) run(ctx context.Context, kind capabilities.Kind, in *installed) (*output, error) {
+	resolved, err := i.binding.Resolve(kind, in.name, i.app)
+	if err != nil {
+		return nil, err
+	}
+	addon := addonIdentity{
+		ID: i.addon.Namespace + "/" + i.addon.Name, Name: i.addon.Name, Namespace: i.addon.TargetNamespace(),
+		ReleaseName: i.addon.ReleaseName(), ObjectName: resolved.ObjectName,
+	}
+	raw, err := call[integrateOutput](ctx, i.runtime, in.loaded, cue.Integrate, integrateInput{
+		contextInput: in.context, Facts: in.provider.Facts, Peers: in.provider.Peers,
+		Addon: addonInput{addon, i.app.Workloads}, Request: resolved.Request,
+	})
+	if err != nil {
+		return nil, mapFaults(err, func(f *fault.Error) { f.Message, f.Field = f.Error(), kind.Field() })
+	}
+	if err := in.unsupported(kind.Field(), raw.Unsupported); err != nil {
+		return nil, err
+	}
+	if err := i.check(raw); err != nil {
+		return nil, in.badOutput(cue.Integrate, err)
+	}
+	out := &output{provider: in.name, pods: raw.Pods, workloads: raw.Workloads, warnings: append(resolved.Warnings, raw.Warnings...)}
+	if out.objects, err = i.finish(ctx, in, raw); err != nil {
+		return nil, err
+	}
+	if len(raw.Share) > 0 {
+		out.share, err = json.Marshal(share{Addon: addon, Share: raw.Share})
+	}
+	return out, err
+}
+
+func (i *integration) check(out *integrateOutput) error {
+	if err := out.Pods.check(); err != nil {
+		return fmt.Errorf("pods: %w", err)
+	}
+	for _, id := range sortedKeys(out.Workloads) {
+		if !slices.ContainsFunc(i.app.Workloads, func(w *capabilities.Workload) bool { return w.ID == id }) {
+			return fmt.Errorf("workloads: the app has no %s", id)
+		}
+		if err := out.Workloads[id].check(); err != nil {
+			return fmt.Errorf("workloads.%s: %w", id, err)
+		}
+	}
+	for _, c := range out.Secrets {
+		if out.Objects[c.Object] == nil {
+			return fmt.Errorf("secrets: there is no object %q", c.Object)
+		}
+	}
+	return out.Objects.check()
+}
+
+// finish copies secrets into a provider's objects, and makes them ready to apply.
+func (i *integration) finish(ctx context.Context, in *installed, out *integrateOutput) ([]model.Object, error) {
+	var finished []model.Object
+	for _, key := range sortedKeys(out.Objects) {
+		o := model.Object{Content: out.Objects[key], Source: "provider " + in.kind.ProviderName(in.name)}
+		for _, c := range out.Secrets {
+			if c.Object != key {
+				continue
+			}
+			value, err := i.secretValue(ctx, c.Name, c.Key)
+			if err != nil {
+				return nil, mapFaults(err, func(f *fault.Error) { f.Field = in.kind.Field() })
+			}
+			if !setAt(o.Content.Object, c.Pointer, value) {
+				return nil, in.badOutput(cue.Integrate, fmt.Errorf("secrets: object %q has no place %s", key, c.Pointer))
+			}
+			if o.Ref().GroupKind() != object.Secret {
+				o.Sensitive = append(o.Sensitive, c.Pointer)
+			}
+		}
+		if err := object.Normalize(o.Content); err != nil {
+			return nil, in.badOutput(cue.Integrate, fmt.Errorf("object %q: %w", key, err))
+		}
+		finished = append(finished, o)
+	}
+	return finished, nil
+}
+
+// podMetadata joins what the providers add to pods with Capstan's own marks. Those follow from the request
+// alone, so that pods do not restart for them when a skipped integration becomes possible.
+func (i *integration) podMetadata() []model.PodMetadata {
+	var all []model.PodMetadata
+	for _, w := range i.app.Workloads {
+		m := model.PodMetadata{Workload: w.Ref, Labels: union(i.pods[w.ID].Labels, w.Marks), Annotations: i.pods[w.ID].Annotations}
+		if m.Labels != nil || m.Annotations != nil {
+			all = append(all, m)
+		}
+	}
+	slices.SortFunc(all, func(a, b model.PodMetadata) int { return a.Workload.Compare(b.Workload) })
+	return all
+}
+
+// union returns a new map in which a later layer wins, or nil if that would be empty.
+func union[T any](layers ...map[string]T) map[string]T {
+	all := map[string]T{}
+	for _, layer := range layers {
+		maps.Copy(all, layer)
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	return all
+}

@@ -1,0 +1,163 @@
+package provider
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+
+	"github.com/go-openapi/jsonpointer"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/capabilities"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
+)
+
+// liveKinds are read for an Addon without a source. The pods of a live Job or Pod cannot be changed, and a
+// ReplicaSet's are its Deployment's.
+var liveKinds = []schema.GroupKind{
+	object.Service,
+	{Group: "apps", Kind: "Deployment"},
+	{Group: "apps", Kind: "StatefulSet"},
+	{Group: "apps", Kind: "DaemonSet"},
+	{Group: "batch", Kind: "CronJob"},
+}
+
+// contents gathers all that the Addon's requests are resolved in.
+func (w *Wiring) contents(ctx context.Context, source App) (capabilities.Contents, error) {
+	contents := rendered(source.Release)
+	if w.addon.Spec.Source == nil {
+		for _, kind := range liveKinds {
+			live, err := source.Cluster.ReadAll(ctx, kind, w.addon.TargetNamespace())
+			if err != nil {
+				return contents, fmt.Errorf("listing each %s in %s: %w", kind.Kind, w.addon.TargetNamespace(), err)
+			}
+			contents.Live = append(contents.Live, live...)
+		}
+	}
+	for _, wire := range w.wires {
+		var err error
+		switch {
+		case wire.skipped():
+		case wire.kind.Key == v1alpha1.KeyMonitoring:
+			contents.ConfigMaps, err = w.dashboards(ctx, source.Cluster, contents.Objects)
+		case wire.kind.Key == v1alpha1.KeyPKI && w.Facts.PKI.TrustBundle.ConfigMapName != "":
+			contents.Authorities, err = readAuthorities(ctx, source.Cluster, wire.active.authorities)
+		}
+		if err != nil {
+			return contents, err
+		}
+	}
+	return contents, nil
+}
+
+func rendered(release *model.Release) capabilities.Contents {
+	var contents capabilities.Contents
+	if release == nil {
+		return contents
+	}
+	if release.Chart != nil {
+		contents.Files = release.Chart.Files
+	}
+	for _, o := range release.Objects {
+		contents.Objects = append(contents.Objects, o.Content)
+	}
+	for _, hook := range release.Hooks {
+		// A test is run by the Helm CLI, from a manifest that has no pod metadata.
+		if slices.ContainsFunc(hook.Events, func(e model.HookEvent) bool { return e != "test" && e != "test-success" }) {
+			contents.Hooks = append(contents.Hooks, hook.Content)
+		}
+	}
+	return contents
+}
+
+// dashboards reads the ConfigMaps that hold dashboards and that the chart does not render.
+func (w *Wiring) dashboards(ctx context.Context, cluster model.Cluster, own []*unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
+	var found []*unstructured.Unstructured
+	for _, d := range w.requests.Monitoring.Dashboards {
+		if d.ConfigMap == nil {
+			continue
+		}
+		ref := object.Ref{Kind: object.ConfigMap.Kind, Namespace: w.addon.TargetNamespace(), Name: d.ConfigMap.Name}
+		if slices.ContainsFunc(own, func(u *unstructured.Unstructured) bool { return object.RefOf(u) == ref }) {
+			continue
+		}
+		live, err := cluster.Read(ctx, ref)
+		if err != nil {
+			return nil, fmt.Errorf("reading %s: %w", ref, err)
+		}
+		if live != nil {
+			found = append(found, live)
+		}
+	}
+	return found, nil
+}
+
+// readAuthorities returns the certificate of each issuer that has one yet.
+func readAuthorities(ctx context.Context, cluster model.Cluster, authorities map[string]authority) (map[string]string, error) {
+	found := map[string]string{}
+	for issuer, a := range authorities {
+		ref := object.Ref{Kind: object.Secret.Kind, Namespace: a.Namespace, Name: a.SecretName}
+		secret, err := cluster.ReadPlatform(ctx, ref)
+		if err != nil {
+			return nil, fmt.Errorf("reading %s: %w", ref, err)
+		}
+		for _, key := range a.Keys {
+			if found[issuer] = valueOf(secret, key); found[issuer] != "" {
+				break
+			}
+		}
+	}
+	return found, nil
+}
+
+// secretValue reads a Secret of the app's namespace: one that the Addon is about to write, or else a live one.
+func (i *integration) secretValue(ctx context.Context, name, key string) (string, error) {
+	ref := object.Ref{Kind: object.Secret.Kind, Namespace: i.addon.TargetNamespace(), Name: name}
+	own := i.source.Secrets
+	if i.source.Release != nil {
+		own = slices.Concat(own, i.source.Release.Objects)
+	}
+	var secret *unstructured.Unstructured
+	var err error
+	if at := slices.IndexFunc(own, func(o model.Object) bool { return o.Ref() == ref }); at >= 0 {
+		secret = own[at].Content
+	} else if secret, err = i.source.Cluster.Read(ctx, ref); err != nil {
+		return "", fmt.Errorf("reading %s: %w", ref, err)
+	}
+	value := valueOf(secret, key)
+	if value == "" {
+		return "", fault.Stall(v1alpha1.ReasonValuesFailed, "needs the key %s of %s; create it", key, ref)
+	}
+	return value, nil
+}
+
+// valueOf returns a key of a Secret, or "" if either is missing.
+func valueOf(secret *unstructured.Unstructured, key string) string {
+	if secret == nil {
+		return ""
+	}
+	if text, ok, _ := unstructured.NestedString(secret.Object, "stringData", key); ok {
+		return text
+	}
+	encoded, _, _ := unstructured.NestedString(secret.Object, "data", key)
+	decoded, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil {
+		return ""
+	}
+	return string(decoded)
+}
+
+// setAt puts a value at a JSON pointer whose parent exists, and reports whether it could. The library's error
+// is dropped, because it may quote the value.
+func setAt(content map[string]any, pointer, value string) bool {
+	p, err := jsonpointer.New(pointer)
+	if err == nil {
+		_, err = p.Set(content, value)
+	}
+	return err == nil
+}

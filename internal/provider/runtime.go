@@ -1,0 +1,240 @@
+// Package provider is Capstan's side of the provider contract. It gives a provider's functions their input,
+// checks what they return, and remembers what does not change. What is the same under every provider is in the
+// package capabilities.
+package provider
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/capabilities"
+	"capstan.dev/capstan/internal/cue"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/lru"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/suggest"
+)
+
+// Evaluator runs a provider's CUE, as *cue.Evaluator does.
+type Evaluator interface {
+	Describe(context.Context, cue.Provider) (*cue.Description, error)
+	Call(ctx context.Context, p cue.Provider, f cue.Function, in json.RawMessage) (json.RawMessage, error)
+}
+
+// Runtime runs providers. It is safe for concurrent use, and a process needs only one.
+type Runtime struct {
+	evaluator Evaluator
+	loaded    *memo[*loaded]
+	installed *memo[*installed]
+}
+
+// remembered is room for every capability in the middle of a swap, several times over.
+const remembered = 96
+
+// NewRuntime returns a Runtime that remembers nothing yet.
+func NewRuntime(evaluator Evaluator) *Runtime {
+	return &Runtime{evaluator: evaluator, loaded: newMemo[*loaded](), installed: newMemo[*installed]()}
+}
+
+// Description is what a provider declares. It is shared: do not change it.
+type Description struct {
+	// Capability is a key, as are Requires and Uses.
+	Capability string
+	Summary    string
+	Requires   []string
+	Uses       []string
+	Honours    []string
+	APIs       []schema.GroupVersionKind
+	// Aggregates says that its components depend on the Addons' shares.
+	Aggregates bool
+}
+
+// loaded is a revision's CUE, checked against the contract.
+type loaded struct {
+	name        string
+	source      cue.Provider
+	description *Description
+}
+
+// Describe checks a revision's definition against the contract, and returns what it declares.
+func (r *Runtime) Describe(ctx context.Context, revision *model.Revision) (*Description, error) {
+	l, err := r.load(ctx, revision)
+	if err != nil {
+		return nil, err
+	}
+	return l.description, nil
+}
+
+// DescribeFiles is Describe for CUE that is no definition yet.
+func (r *Runtime) DescribeFiles(ctx context.Context, files map[string]string) (*Description, error) {
+	return r.describe(ctx, cue.NewProvider(files))
+}
+
+// Check checks a definition against the contract and its own name, and returns what it declares.
+func (r *Runtime) Check(ctx context.Context, definition *v1alpha1.CapabilityProvider) (*Description, error) {
+	d, err := r.DescribeFiles(ctx, definition.Spec.Files)
+	if err != nil {
+		return nil, err
+	}
+	kind, _ := capabilities.ByKey(d.Capability)
+	if definition.Spec.Capability != kind.Kind {
+		return nil, fault.Stall(v1alpha1.ReasonInvalidSpec, "is %s, but the files implement %s", definition.Spec.Capability, kind.Kind).At("spec.capability")
+	}
+	if name := kind.ProviderName(NameOf(definition)); definition.Name != name {
+		return nil, fault.Stall(v1alpha1.ReasonInvalidSpec, "a provider of %s must be named %s", kind.Kind, name).At("metadata.name")
+	}
+	return d, nil
+}
+
+func (r *Runtime) load(ctx context.Context, revision *model.Revision) (*loaded, error) {
+	return r.loaded.get(ctx, revision.ID, func() (*loaded, error) {
+		l := &loaded{name: revision.Provider, source: cue.NewProvider(revision.Files)}
+		var err error
+		l.description, err = r.describe(ctx, l.source)
+		return l, l.blame(err)
+	})
+}
+
+func (r *Runtime) describe(ctx context.Context, source cue.Provider) (*Description, error) {
+	declared, err := r.evaluator.Describe(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	var rest struct {
+		Description string   `json:"description"`
+		Uses        []string `json:"uses"`
+	}
+	if err := json.Unmarshal(declared.Data, &rest); err != nil {
+		return nil, broken("%v", err)
+	}
+	d := &Description{
+		Capability: declared.Capability, Summary: rest.Description,
+		Requires: declared.Requires, Uses: rest.Uses, Honours: declared.Honours,
+		Aggregates: declared.Defines(cue.Aggregate),
+	}
+	for _, api := range declared.APIs {
+		d.APIs = append(d.APIs, schema.GroupVersionKind(api))
+	}
+
+	kind, ok := capabilities.ByKey(d.Capability)
+	if !ok {
+		return nil, broken("capability: there is no capability %q", d.Capability)
+	}
+	var errs []error
+	for _, name := range d.Honours {
+		if !slices.Contains(kind.Fields, name) {
+			errs = append(errs, broken("honours: %s has no field %q%s", kind.Kind, name, suggest.Hint(name, kind.Fields)))
+		}
+	}
+	if slices.Contains(slices.Concat(d.Requires, d.Uses), d.Capability) {
+		errs = append(errs, broken("a provider of %s cannot require or use %s itself", kind.Kind, kind.Key))
+	}
+	return d, errors.Join(errs...)
+}
+
+// call runs one of a provider's functions.
+func call[Out, In any](ctx context.Context, r *Runtime, l *loaded, f cue.Function, in In) (*Out, error) {
+	data, err := json.Marshal(in)
+	if err != nil {
+		return nil, fmt.Errorf("encoding the input of %s: %w", f, err)
+	}
+	if data, err = r.evaluator.Call(ctx, l.source, f, data); err != nil {
+		return nil, l.blame(err)
+	}
+	out := new(Out)
+	if err := decode(data, out, strict); err != nil {
+		return nil, l.badOutput(f, err)
+	}
+	return out, nil
+}
+
+// broken returns a failure that only the provider's author can mend.
+func broken(format string, args ...any) *fault.Error {
+	return fault.Stall(v1alpha1.ReasonProviderFailed, format, args...)
+}
+
+func (l *loaded) badOutput(f cue.Function, err error) error {
+	return broken("provider %s: %s.out: %s", l.name, f, strings.TrimPrefix(err.Error(), "json: "))
+}
+
+// blame names the provider in its own failures, and points those of its config at the capability's spec.
+func (l *loaded) blame(err error) error {
+	return mapFaults(err, func(f *fault.Error) {
+		if strings.HasPrefix(f.Field, "config") {
+			f.Field = l.settingsField() + "." + f.Field
+		} else {
+			f.Message = "provider " + l.name + ": " + f.Message
+		}
+	})
+}
+
+func (l *loaded) settingsField() string { return "spec.providerSettings." + l.name }
+
+// mapFaults returns err with change made to a copy of each failure in it. An error that is no failure with a
+// reason, such as a cancelled context, stays as it is.
+func mapFaults(err error, change func(*fault.Error)) error {
+	if _, ok := errors.AsType[*fault.Error](err); !ok {
+		return err
+	}
+	var changed []error
+	for _, f := range fault.All(err) {
+		own := *f
+		change(&own)
+		changed = append(changed, &own)
+	}
+	return errors.Join(changed...)
+}
+
+// memo remembers the results of a pure but costly function. Callers that want the same one take turns, so it
+// is computed once.
+type memo[V any] struct {
+	mu    sync.Mutex
+	slots *lru.Cache[string, *slot[V]]
+}
+
+type slot[V any] struct {
+	turn  chan struct{}
+	known bool
+	value V
+	err   error
+}
+
+func newMemo[V any]() *memo[V] { return &memo[V]{slots: lru.New[string, *slot[V]](remembered)} }
+
+func (m *memo[V]) get(ctx context.Context, key string, compute func() (V, error)) (V, error) {
+	m.mu.Lock()
+	s, ok := m.slots.Get(key)
+	if !ok {
+		s = &slot[V]{turn: make(chan struct{}, 1)}
+		m.slots.Put(key, s, 1)
+	}
+	m.mu.Unlock()
+
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+		var none V
+		return none, ctx.Err()
+	}
+	if !s.known {
+		s.value, s.err = compute()
+		s.known = s.err == nil || repeatable(s.err)
+	}
+	return s.value, s.err
+}
+
+// repeatable says that the same input would fail the same way. A limit may have been hit because the machine
+// was busy.
+func repeatable(err error) bool {
+	f := fault.Of(err)
+	return f.Class != fault.Transient && f.Reason != v1alpha1.ReasonLimitExceeded
+}
