@@ -33,6 +33,8 @@ func addCommands(root *cobra.Command, streams Streams) {
 	}
 
 	// Commands that need no cluster: groupAuthor.
+	add(groupAuthor, newInitCommand)
+	add(groupAuthor, newRenderCommand)
 
 	// Commands that set up or change a cluster: groupDeploy.
 	add(groupDeploy, newManifestsCommand)

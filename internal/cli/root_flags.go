@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/source"
+	"capstan.dev/capstan/internal/worker"
 )
 
 // defaultOperatorNamespace is where the operator runs unless it is told otherwise.
@@ -103,6 +105,11 @@ func (f *sourceFlags) addTo(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.allowed, "allowed-sources", nil, "URL prefixes that charts may come from (default: any)")
 	flags.StringVar(&f.cacheDir, "cache-dir", defaultCacheDir(), "folder for downloaded charts")
 	cobra.CheckErr(cmd.MarkFlagDirname("cache-dir"))
+}
+
+// localResolver fetches charts for a person at a terminal, with their own registry logins and SSH agent.
+func (f *sourceFlags) localResolver(pool *worker.Pool) (*source.Resolver, error) {
+	return source.New(pool, source.Options{CacheDir: f.cacheDir, Mirror: f.mirror, AllowedSources: f.allowed, Local: true})
 }
 
 func defaultCacheDir() string {

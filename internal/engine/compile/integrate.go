@@ -1,0 +1,48 @@
+package compile
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"capstan.dev/capstan/capabilities"
+	"capstan.dev/capstan/internal/images"
+	"capstan.dev/capstan/internal/object"
+	"capstan.dev/capstan/internal/provider"
+)
+
+// integrate has each provider wire the app to its capability.
+func (r *run) integrate(ctx context.Context) error {
+	if unseen, err := r.appIsUnseen(ctx); unseen || err != nil {
+		return err
+	}
+	result, err := r.wiring.Integrate(ctx, provider.App{Release: r.bundle.Release, Secrets: r.bundle.Secrets, Cluster: r.cluster})
+	if err != nil {
+		return err
+	}
+	for _, integration := range result.Integrations {
+		for _, o := range integration.Objects {
+			images.Apply(o.Content, r.Platform.Images)
+		}
+	}
+	b := r.bundle
+	b.Integrations, b.Pods, b.Hosts, b.URLs = result.Integrations, result.Pods, result.Hosts, result.URLs
+	b.Warnings = append(b.Warnings, result.Warnings...)
+	return nil
+}
+
+// appIsUnseen reports, and warns, that an Addon without a source is compiled offline with none of its app at hand.
+func (r *run) appIsUnseen(ctx context.Context) (bool, error) {
+	if !r.opts.Offline || r.bundle.Release != nil || len(capabilities.Requested(r.bundle.Requests)) == 0 {
+		return false, nil
+	}
+	for _, kind := range slices.Concat([]schema.GroupKind{object.Service}, rollingKinds) {
+		if found, err := r.cluster.ReadAll(ctx, kind, r.Addon.TargetNamespace()); err != nil || len(found) > 0 {
+			return false, err
+		}
+	}
+	r.warn("the integrations' targets were not checked, and their objects are left out: the Addon has no source, "+
+		"and the files hold no Service or workload in %s", r.Addon.TargetNamespace())
+	return true, nil
+}
