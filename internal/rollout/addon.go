@@ -46,31 +46,35 @@ type Addon struct {
 	Providers []string
 }
 
-// Observe describes an Addon with respect to one capability. It reports false if the Addon's Record has nothing
-// to do with the capability.
-func Observe(key string, addon *v1alpha1.Addon, r *model.Record) (Addon, bool) {
+// Asks reports whether an Addon has deployed, or is deploying, a Bundle that asks for a capability.
+func Asks(r *model.Record, key string) bool {
+	return r.Deployed != nil && IntegrationOf(&r.Deployed.Outline, key) != nil ||
+		r.Attempt != nil && IntegrationOf(&r.Attempt.Snapshot.Outline, key) != nil
+}
+
+// Observe describes an Addon with respect to a capability that it Asks for.
+func Observe(key string, addon *v1alpha1.Addon, r *model.Record) Addon {
 	a := Addon{Name: r.Key().String()}
-	asks := false
+	a.Health, a.Problem = healthOf(addon, r)
+	written := r.Attempt == nil || r.Attempt.Phase == model.PhaseLate || r.Attempt.Phase == model.PhaseHealth
 	for _, snapshot := range r.Snapshots() {
-		integration := IntegrationOf(&snapshot.Outline, key)
-		if integration == nil {
+		integration, latest := IntegrationOf(&snapshot.Outline, key), snapshot == r.Latest()
+		// A deploy that has written its objects has pruned the earlier ones. Only pods outlast that, in their mesh.
+		if integration == nil || written && !latest && key != v1alpha1.KeyMesh {
 			continue
 		}
-		asks, a.Required = true, a.Required || integration.Required
+		a.Required = a.Required || integration.Required
 		if integration.Status.State != v1alpha1.IntegrationSkipped && !slices.Contains(a.Providers, integration.Status.Provider) {
 			a.Providers = append(a.Providers, integration.Status.Provider)
 		}
-		switch {
-		case r.Attempt == nil:
-			a.Deployed, a.Applied = integration.Revision, integration.Revision
-		case snapshot == r.Latest() && (r.Attempt.Phase == model.PhaseLate || r.Attempt.Phase == model.PhaseHealth):
+		if written && latest {
 			a.Applied = integration.Revision
 		}
 	}
-	if asks {
-		a.Health, a.Problem = healthOf(addon, r)
+	if r.Attempt == nil {
+		a.Deployed = a.Applied
 	}
-	return a, asks
+	return a
 }
 
 // IntegrationOf returns a Bundle's integration with one capability, or nil.

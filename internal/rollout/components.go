@@ -2,7 +2,13 @@ package rollout
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/object"
 )
 
 // Component says that a provider has, or had, a use for an Addon in the operator's namespace. An Addon that two
@@ -79,4 +85,23 @@ func (s *State) Release(needed func(Component) bool, exists func(name string) bo
 	}
 	r.Delete = slices.Compact(r.Delete)
 	return r
+}
+
+// ComponentDigest identifies a component's spec, however the API server spells its values. Suspending one is the
+// platform team's call, and no difference.
+func ComponentDigest(addon *v1alpha1.Addon) string {
+	spec := addon.Spec
+	spec.Suspend = false
+	var canonical any
+	if text, err := json.Marshal(spec); err == nil {
+		_ = json.Unmarshal(text, &canonical) // It is JSON.
+	}
+	return object.Digest(canonical)
+}
+
+// Stamp returns a copy of a built-in definition, marked so that a later release can tell that nobody edited it.
+func Stamp(definition *v1alpha1.CapabilityProvider) *v1alpha1.CapabilityProvider {
+	stamped := definition.DeepCopy()
+	metav1.SetMetaDataAnnotation(&stamped.ObjectMeta, v1alpha1.AnnotationBuiltin, object.Digest(stamped.Spec))
+	return stamped
 }

@@ -76,6 +76,9 @@ func Start(key string, revision *model.Revision) *State {
 	}
 }
 
+// IsStored reports whether the State was read from the cluster or written to it. It is false for nil.
+func (s *State) IsStored() bool { return s != nil && s.Stored.ResourceVersion != "" }
+
 // InEffect returns the revision in effect.
 func (s *State) InEffect() *model.Revision { return s.Revisions[s.Current] }
 

@@ -158,13 +158,19 @@ func (s *Store) Save(ctx context.Context, state *State) error {
 	return nil
 }
 
-// Delete removes a State.
+// Delete removes a State that is Withdrawn, or not stored.
 func (s *Store) Delete(ctx context.Context, state *State) error {
 	name := SecretName(state.Key)
-	if err := s.client.Secrets(s.namespace).Delete(ctx, name, state.Stored.UID, state.Stored.ResourceVersion); err != nil {
-		return fmt.Errorf("delete the capability's record: %w", err)
+	if state.IsStored() {
+		if err := s.client.Secrets(s.namespace).Delete(ctx, name, state.Stored.UID, state.Stored.ResourceVersion); err != nil {
+			return fmt.Errorf("delete the capability's record: %w", err)
+		}
 	}
-	s.put(name, slot{resourceVersion: state.Stored.ResourceVersion})
+	s.mu.Lock()
+	known := s.slots[name]
+	s.slots[name] = slot{resourceVersion: known.resourceVersion}
+	s.mu.Unlock()
+	s.announce(known.state, nil)
 	return nil
 }
 
@@ -190,11 +196,22 @@ func (s *Store) put(name string, next slot) {
 		s.mu.Unlock()
 		return
 	}
+	if next.state == nil && next.err == nil && known.state != nil && !known.state.Withdrawn {
+		// The Secret was deleted from under a capability, perhaps with the operator's namespace. No app may lose an
+		// integration over that, so the State lives on, unstored, until it is saved again or deleted.
+		next.state = known.state.Clone()
+		next.state.Stored = model.Stored{}
+	}
 	s.slots[name] = next
-	listeners, followers := s.listeners, s.followers
 	s.mu.Unlock()
+	s.announce(known.state, next.state)
+}
 
-	if addons, all := affected(known.state, next.state); all || len(addons) > 0 {
+func (s *Store) announce(before, after *State) {
+	s.mu.RLock()
+	listeners, followers := s.listeners, s.followers
+	s.mu.RUnlock()
+	if addons, all := affected(before, after); all || len(addons) > 0 {
 		for _, listener := range listeners {
 			listener(addons)
 		}

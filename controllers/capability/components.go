@@ -1,0 +1,318 @@
+package capability
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/capabilities"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/kube"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
+	"capstan.dev/capstan/internal/provider"
+	"capstan.dev/capstan/internal/rollout"
+)
+
+// installation is what one revision installs.
+type installation struct {
+	// of identifies all that it was made from.
+	of       string
+	provider string
+	// err says why it is not known, or may not be installed yet. The rest is then empty.
+	err error
+
+	external    bool
+	description *provider.Description
+	components  []component
+	warnings    []string
+	rejected    map[string]error
+}
+
+type component struct {
+	*v1alpha1.Addon
+	digest string
+}
+
+// install evaluates a revision's Install and Aggregate. It writes nothing.
+func (p *pass) install(ctx context.Context, state *rollout.State, revision *model.Revision) installation {
+	platform, shares := state.Platform(p.platform, revision), p.shares(revision)
+	of := platform.Capabilities[p.kind.Key].ID() + p.otherDeclarations() + object.Digest(shares)
+	in := p.memo.installations[revision.Provider]
+	if in.of != of {
+		var err error
+		if in, err = p.evaluate(ctx, platform, revision, shares); err != nil {
+			return installation{provider: revision.Provider, err: err}
+		}
+		if p.memo.installations == nil {
+			p.memo.installations = map[string]installation{}
+		}
+		in.of = of
+		p.memo.installations[revision.Provider] = in
+	}
+	if err := p.mayInstall(ctx, in); err != nil {
+		return installation{provider: revision.Provider, err: err}
+	}
+	return in
+}
+
+// otherDeclarations identifies the rest of the platform as Install sees it, Ready or not.
+func (p *pass) otherDeclarations() string {
+	var ids []string
+	for key, c := range p.platform.Capabilities {
+		if key != p.kind.Key {
+			ids = append(ids, c.Active.ID)
+		}
+	}
+	slices.Sort(ids)
+	return strings.Join(ids, ",")
+}
+
+func (p *pass) evaluate(ctx context.Context, platform model.Platform, revision *model.Revision, shares []json.RawMessage) (installation, error) {
+	capability, err := provider.CapabilityOf(p.kind.Key, revision)
+	if err != nil {
+		return installation{}, err
+	}
+	description, err := p.Providers.Describe(ctx, revision)
+	if err != nil {
+		return installation{}, err
+	}
+	out, err := p.Providers.Install(ctx, platform, p.kind.Key, revision, shares)
+	if err != nil {
+		return installation{}, err
+	}
+	in := installation{
+		provider: revision.Provider, external: capability.CommonSpec().Management == v1alpha1.ManagementExternal,
+		description: description, warnings: out.Warnings, rejected: out.Rejected,
+	}
+	for _, c := range out.Components {
+		in.components = append(in.components, component{Addon: c.Addon, digest: rollout.ComponentDigest(c.Addon)})
+	}
+	return in, nil
+}
+
+// mayInstall checks that the required capabilities have been Ready, and that no component's name is taken.
+func (p *pass) mayInstall(ctx context.Context, in installation) error {
+	for _, key := range in.description.Requires {
+		if !p.platform.Capabilities[key].Ready {
+			required, _ := capabilities.ByKey(key)
+			return fault.Wait(v1alpha1.ReasonWaitingForCapability, "%s requires %s, which has not been Ready yet", in.provider, required.Kind)
+		}
+	}
+	var taken []string
+	for _, c := range in.components {
+		live, err := p.addon(ctx, model.KeyOf(c.Addon))
+		if err != nil {
+			return err
+		}
+		if live != nil && !isComponent(live) {
+			taken = append(taken, model.KeyOf(live).String())
+		}
+	}
+	if len(taken) > 0 {
+		return fault.Stall(v1alpha1.ReasonPreexistingObjects,
+			"%s needs the name of %s, which Capstan did not make; delete it, or label it %s=true to hand it over",
+			in.provider, addons(taken), v1alpha1.LabelComponent)
+	}
+	return nil
+}
+
+func isComponent(addon *v1alpha1.Addon) bool { return addon.Labels[v1alpha1.LabelComponent] == "true" }
+
+// claim enters the installation's components in a State.
+func (in installation) claim(state *rollout.State) {
+	if in.external {
+		state.Leave(in.provider)
+	}
+	state.Claim(in.provider, in.names())
+}
+
+func (in installation) names() []string {
+	names := make([]string, len(in.components))
+	for i, c := range in.components {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// assess notes the state of the target's components, and returns why the provider is not Ready.
+func (p *pass) assess(ctx context.Context, in installation) error {
+	if in.err != nil {
+		return in.err
+	}
+	p.warnings, p.rejected = append(p.warnings, in.warnings...), in.rejected
+	for _, name := range slices.Sorted(maps.Keys(in.rejected)) {
+		p.warnings = append(p.warnings, rejection(name, in.rejected[name]))
+	}
+
+	var waiting, failed []string
+	for _, c := range in.components {
+		live, err := p.addon(ctx, model.KeyOf(c.Addon))
+		if err != nil {
+			return err
+		}
+		status, stalled := p.componentStatus(c, live)
+		status.Provider = in.provider
+		p.components = append(p.components, status)
+		line := fmt.Sprintf("Addon %s/%s: %s", p.Namespace, c.Name, status.Message)
+		if stalled {
+			failed = append(failed, line)
+		} else if !status.Ready {
+			waiting = append(waiting, line)
+		}
+	}
+	if len(failed) > 0 {
+		return fault.Stall(v1alpha1.ReasonComponentFailed, "a component of %s has failed: %s", in.provider, abridge(failed, "; "))
+	}
+	if len(waiting) > 0 {
+		return fault.Wait(v1alpha1.ReasonWaitingForComponents, "waiting for the components of %s: %s", in.provider, abridge(waiting, "; "))
+	}
+	return p.served(ctx, in)
+}
+
+func rejection(addon string, why error) string {
+	return fmt.Sprintf("what Addon %s asked for was left out: %v", addon, why)
+}
+
+func (p *pass) componentStatus(c component, live *v1alpha1.Addon) (status v1alpha1.ComponentStatus, stalled bool) {
+	status = v1alpha1.ComponentStatus{Name: c.Name, Message: "being deployed"}
+	if live == nil {
+		return status, false
+	}
+	if live.DeletionTimestamp != nil {
+		status.Message = "being deleted, to be made again"
+		return status, false
+	}
+	if rollout.ComponentDigest(live) != c.digest {
+		keeper, elsewhere := p.keeper(c.Name)
+		if !elsewhere {
+			return status, false
+		}
+		p.warn("the component %s is shared with %s, whose settings for it apply", c.Name, keeper.Kind)
+	}
+	ready := meta.FindStatusCondition(live.Status.Conditions, v1alpha1.ConditionReady)
+	if ready == nil || ready.ObservedGeneration != live.Generation {
+		return status, false
+	}
+	if status.Ready = ready.Status == metav1.ConditionTrue; status.Ready {
+		status.Message = ""
+		return status, false
+	}
+	status.Message = clip(ready.Message)
+	return status, meta.IsStatusConditionTrue(live.Status.Conditions, v1alpha1.ConditionStalled)
+}
+
+// keeper returns the other capability that writes a shared component's spec, if this one does not.
+func (p *pass) keeper(name string) (capabilities.Kind, bool) {
+	key := rollout.Keeper(p.Platform.List(), name)
+	if key == p.kind.Key {
+		return capabilities.Kind{}, false
+	}
+	return capabilities.ByKey(key)
+}
+
+// served checks that the cluster serves the APIs that the provider integrates through.
+func (p *pass) served(ctx context.Context, in installation) error {
+	var missing []string
+	for _, api := range in.description.APIs {
+		if _, err := p.Client.Exact(ctx, api); kube.IsNotServed(err) {
+			missing = append(missing, apiName(api))
+		} else if err != nil {
+			return err
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	next := "its components have yet to register them"
+	if in.external {
+		next = "install it, or set spec.management to Managed"
+	}
+	return fault.Wait(v1alpha1.ReasonWaitingForAPIs, "the cluster does not serve the APIs of %s (%s); %s", in.provider, abridge(missing, ", "), next)
+}
+
+// release works out which components can go once no Addon has yet to move. While it is not known what the target
+// needs, none can.
+func (p *pass) release(ctx context.Context, state *rollout.State, target installation, stragglers map[string][]rollout.Addon) rollout.Release {
+	wanted := target.names()
+	return state.Release(func(c rollout.Component) bool {
+		if c.Provider == target.provider {
+			return target.err != nil || slices.Contains(wanted, c.Name)
+		}
+		return target.err != nil || len(stragglers[c.Provider]) > 0
+	}, p.exists(ctx), p.Platform.List())
+}
+
+// exists tells whether a component does. It asks the cluster before it says no: the cache may not have one that
+// was made a moment ago, which would then be forgotten and never deleted.
+func (p *pass) exists(ctx context.Context) func(name string) bool {
+	return func(name string) bool {
+		if cached, err := p.addon(ctx, model.Key{Namespace: p.Namespace, Name: name}); err != nil || cached != nil {
+			return err != nil || isComponent(cached)
+		}
+		live, err := p.Client.Metadata.Resource(v1alpha1.GroupVersion.WithResource("addons")).Namespace(p.Namespace).
+			Get(ctx, name, metav1.GetOptions{})
+		return client.IgnoreNotFound(err) != nil || err == nil && live.Labels[v1alpha1.LabelComponent] == "true"
+	}
+}
+
+// apply creates and updates components. Of one that two installations share, the first decides.
+func (p *pass) apply(ctx context.Context, running []installation) error {
+	var errs []error
+	done := map[string]bool{}
+	for _, in := range running {
+		for _, c := range in.components {
+			if !done[c.Name] {
+				errs = append(errs, p.put(ctx, c))
+			}
+			done[c.Name] = true
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (p *pass) put(ctx context.Context, c component) error {
+	live, err := p.addon(ctx, model.KeyOf(c.Addon))
+	if err != nil {
+		return err
+	}
+	if live == nil {
+		err = p.cache.Create(ctx, c.DeepCopy())
+	} else if _, elsewhere := p.keeper(c.Name); !elsewhere && isComponent(live) && live.DeletionTimestamp == nil && rollout.ComponentDigest(live) != c.digest {
+		changed := live.DeepCopy()
+		changed.Spec = *c.Spec.DeepCopy()
+		changed.Spec.Suspend = live.Spec.Suspend
+		err = p.cache.Update(ctx, changed)
+	}
+	if err != nil {
+		return fmt.Errorf("write the component %s: %w", c.Name, err)
+	}
+	return nil
+}
+
+// retire deletes the components that are no longer needed. Each is uninstalled under its own lifecycle.
+func (p *pass) retire(ctx context.Context) error {
+	for _, name := range p.retiring {
+		live, err := p.addon(ctx, model.Key{Namespace: p.Namespace, Name: name})
+		if err != nil {
+			return err
+		}
+		if live == nil || live.DeletionTimestamp != nil || !isComponent(live) {
+			continue
+		}
+		err = p.cache.Delete(ctx, live.DeepCopy(), client.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion})
+		if client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("delete the component %s: %w", name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+package capability
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
+	"capstan.dev/capstan/internal/provider"
+	"capstan.dev/capstan/internal/rollout"
+	"capstan.dev/capstan/internal/validate"
+)
+
+// wish is the revision that a spec asks for.
+type wish struct {
+	// of identifies the spec and the definition that it was made from.
+	of       string
+	revision *model.Revision
+}
+
+// forecast is kept for each Addon that has yet to move.
+type forecast struct {
+	rollout.Forecast
+	revision string
+	// of identifies all that it was made from. It is empty if it may come out otherwise the next time.
+	of string
+}
+
+// aim returns the State to go on with: one that heads for the spec if that can be done, and else the stored one,
+// with the reason in p.refusal. It is nil for a new capability that was refused.
+func (p *pass) aim(ctx context.Context) *rollout.State {
+	want, err := p.wish(ctx)
+	if err != nil {
+		p.refusal = err
+		return p.stored
+	}
+	aimed, err := rollout.Aim(p.stored, p.kind.Key, want, p.capability.CommonSpec().Swap)
+	if err == nil && aimed != p.stored && aimed.Swap != nil {
+		err = p.preflight(ctx, aimed)
+	}
+	if err != nil {
+		p.refusal, p.planned = err, true
+		return p.stored
+	}
+	return aimed
+}
+
+// wish checks the spec and its provider's definition, and returns their revision.
+func (p *pass) wish(ctx context.Context) (*model.Revision, error) {
+	var list v1alpha1.CapabilityProviderList
+	if err := p.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	definitions := make([]*v1alpha1.CapabilityProvider, len(list.Items))
+	for i := range list.Items {
+		definitions[i] = &list.Items[i]
+	}
+	definition, err := provider.Find(p.capability, definitions)
+	if err != nil {
+		return nil, err
+	}
+	of := fmt.Sprint(p.capability.GetUID(), p.capability.GetGeneration(), definition.UID, definition.Generation)
+	if p.memo.wish.of == of {
+		return p.memo.wish.revision, nil
+	}
+	if err := validate.Capability(p.capability); err != nil {
+		return nil, err
+	}
+	if _, err := p.Providers.Check(ctx, definition); err != nil {
+		return nil, fmt.Errorf("CapabilityProvider %s: %w", definition.Name, err)
+	}
+	revision, err := provider.NewRevision(p.capability, definition)
+	if err != nil {
+		return nil, err
+	}
+	p.memo.wish = wish{of: of, revision: revision}
+	return revision, nil
+}
+
+// preflight checks a rollout before it begins: that the target can be installed, and that every Addon can move.
+func (p *pass) preflight(ctx context.Context, aimed *rollout.State) error {
+	target := aimed.Target()
+	_, err := p.Providers.Install(ctx, aimed.Platform(p.platform, target), p.kind.Key, target, nil)
+	if f := fault.Of(err); f != nil && f.Reason == v1alpha1.ReasonUnsupported && aimed.Leaving() != nil {
+		return fault.Stall(v1alpha1.ReasonSwapBlocked, "%v", err)
+	}
+	if err != nil {
+		return err
+	}
+	return p.plan(ctx, aimed, true)
+}
+
+// plan forecasts the move of every Addon that is not on the target yet, and names those that cannot move. It runs
+// for as long as the rollout does, because Addons change meanwhile. A suspended one only counts at the beginning.
+func (p *pass) plan(ctx context.Context, state *rollout.State, beginning bool) error {
+	target := state.Target()
+	waiting := slices.DeleteFunc(slices.Clone(p.users), func(u user) bool {
+		latest := rollout.IntegrationOf(&u.record.Latest().Outline, p.kind.Key)
+		return latest == nil || strings.HasPrefix(latest.Revision, target.ID) || u.Health == rollout.Deleting || p.outgoing(state, u)
+	})
+	forecasts := make([]forecast, len(waiting))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	others := p.otherCapabilities()
+	for i, u := range waiting {
+		of := target.ID + u.record.Latest().Digest + others
+		if forecasts[i] = p.memo.forecasts[u.Name]; forecasts[i].of != of {
+			group.Go(func() error {
+				forecasts[i] = p.predict(ctx, u, target, of)
+				return nil
+			})
+		}
+	}
+	_ = group.Wait() // A failure is part of its forecast.
+
+	p.memo.forecasts = make(map[string]forecast, len(waiting))
+	var obstacles, skipped []string
+	passing := false
+	for i, u := range waiting {
+		f := forecasts[i]
+		p.memo.forecasts[u.Name] = f
+		if f.Skipped != "" {
+			skipped = append(skipped, u.Name)
+		}
+		if assigned := state.View(u.record.Key()).Active == target; !assigned && (beginning || u.Health != rollout.Suspended) {
+			for _, obstacle := range f.Obstacles {
+				obstacles, passing = append(obstacles, fmt.Sprintf("Addon %s: %v", u.Name, obstacle)), passing || f.of == ""
+			}
+		}
+	}
+	if len(skipped) > 0 {
+		p.warn("%s cannot serve the optional integration of %s, which will be taken off", target.Provider, addons(skipped))
+	}
+	if len(obstacles) == 0 {
+		return nil
+	}
+	blocked := fault.Stall(v1alpha1.ReasonSwapBlocked, "%s cannot serve every Addon; it goes ahead once these are mended: %s",
+		describe(state), abridge(obstacles, "; "))
+	if passing {
+		blocked.Class = fault.Transient
+	}
+	return blocked
+}
+
+// otherCapabilities identifies the rest of the platform.
+func (p *pass) otherCapabilities() string {
+	ids := map[string]string{}
+	for key, c := range p.platform.Capabilities {
+		if key != p.kind.Key && c.Ready {
+			ids[key] = c.Active.ID
+		}
+	}
+	return object.Digest(ids)
+}
+
+func (p *pass) predict(ctx context.Context, u user, target *model.Revision, of string) forecast {
+	f := forecast{revision: target.ID, of: of}
+	bundle, err := p.Records.Unpack(ctx, u.record.Latest())
+	if _, damaged := errors.AsType[*fault.Error](err); damaged {
+		return f // The Addon reports that itself, and will not move until it is mended.
+	}
+	if err != nil {
+		f.Obstacles = fault.All(err)
+	} else {
+		f.Forecast = rollout.Predict(ctx, p.Providers, rollout.Move{
+			Addon: u.object, Bundle: bundle, Platform: p.platformOf(u.record.Key()), Cluster: p.Cluster(u.object),
+			Key: p.kind.Key, To: target,
+		})
+	}
+	if slices.ContainsFunc(f.Obstacles, func(e *fault.Error) bool { return e.Class != fault.Stalled }) {
+		f.of = ""
+	}
+	return f
+}

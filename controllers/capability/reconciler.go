@@ -1,0 +1,209 @@
+package capability
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/capabilities"
+	"capstan.dev/capstan/internal/kube"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/rollout"
+)
+
+// reconciler serves every capability kind. A request is named by the capability's key.
+type reconciler struct {
+	Options
+	cache  client.Client
+	events events.EventRecorder
+	memos  map[string]*memo
+}
+
+// memo spares a capability's passes from repeating work. Losing it loses nothing.
+type memo struct {
+	wish          wish
+	forecasts     map[string]forecast
+	installations map[string]installation
+	// reported is when the status was last written.
+	reported time.Time
+}
+
+// pass is one reconcile of one capability: what it has read and decided, from which the status is derived.
+type pass struct {
+	*reconciler
+	memo       *memo
+	kind       capabilities.Kind
+	capability v1alpha1.Capability
+
+	// stored is the State as it is stored, and platform is the platform as a new Addon sees it.
+	stored   *rollout.State
+	platform model.Platform
+	users    []user
+
+	// refusal says why the spec is not acted on, or why no further Addon may move. planned says that the spec is
+	// valid and waits to be rolled out.
+	refusal error
+	planned bool
+	// hindrance says why the provider is not Ready.
+	hindrance  error
+	wait       rollout.Wait
+	components []v1alpha1.ComponentStatus
+	retiring   []string
+	warnings   []string
+	// rejected says, by Addon, why its share was left out.
+	rejected map[string]error
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	kind, _ := capabilities.ByKey(req.Name)
+	capability, err := r.find(ctx, kind)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if capability == nil {
+		return reconcile.Result{}, r.forget(ctx, kind.Key)
+	}
+	if r.memos[kind.Key] == nil {
+		r.memos[kind.Key] = &memo{}
+	}
+	p := &pass{reconciler: r, memo: r.memos[kind.Key], kind: kind, capability: capability}
+
+	switch {
+	case capability.GetDeletionTimestamp() == nil:
+		err = p.converge(ctx)
+	case controllerutil.ContainsFinalizer(capability, v1alpha1.Finalizer):
+		if err = p.remove(ctx); err == nil {
+			return reconcile.Result{}, client.IgnoreNotFound(p.setFinalizer(ctx, controllerutil.RemoveFinalizer))
+		}
+	default:
+		return reconcile.Result{}, nil
+	}
+	if stale(err) || ctx.Err() != nil {
+		return reconcile.Result{RequeueAfter: staleDelay}, nil
+	}
+	return p.report(ctx, err)
+}
+
+// staleDelay gives a cache the time to catch up, should the event that does so not come to this capability.
+const staleDelay = 100 * time.Millisecond
+
+func stale(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+
+// find returns the capability of a kind, or nil if it is not declared.
+func (r *reconciler) find(ctx context.Context, kind capabilities.Kind) (v1alpha1.Capability, error) {
+	capability := kind.New()
+	if err := r.cache.Get(ctx, model.Key{Name: v1alpha1.CapabilityName}, capability); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return capability, nil
+}
+
+// forget drops what is known of a capability that is gone. A record that outlives its capability is left alone:
+// a restore from backup may bring it back first.
+func (r *reconciler) forget(ctx context.Context, key string) error {
+	delete(r.memos, key)
+	dropMetrics(key)
+	state, _ := r.Platform.Get(key)
+	if state == nil || state.IsStored() {
+		return nil
+	}
+	if retiring, err := kube.Retiring(ctx, r.Client, r.Namespace); err != nil || retiring {
+		return err
+	}
+	return r.Platform.Delete(ctx, state)
+}
+
+// converge reads, decides, stores what it decided, and only then acts on it.
+func (p *pass) converge(ctx context.Context) error {
+	if err := p.read(ctx); err != nil {
+		return err
+	}
+	state := p.aim(ctx)
+	if state == nil {
+		return nil
+	}
+	if state.Swap == nil {
+		p.memo.forecasts = nil
+	} else if err := p.plan(ctx, state, false); p.refusal == nil {
+		p.refusal = err
+	}
+
+	target := p.install(ctx, state, state.Target())
+	state = state.Clone()
+	target.claim(state)
+	p.hindrance = p.assess(ctx, target)
+	movers := p.movers(state)
+	release := p.release(ctx, state, target, state.Stragglers(movers))
+
+	state, p.wait = rollout.Advance(state, rollout.Situation{
+		Steering: p.capability.CommonSpec().Swap, Addons: movers,
+		Installed: p.hindrance == nil, Blocked: p.refusal != nil, Retired: len(release.Delete) == 0,
+	})
+	running := []installation{target}
+	switch {
+	case p.wait.For == rollout.None || p.wait.For == rollout.Retiring:
+		state.Components, p.retiring = release.Keep, release.Delete
+	case state.Leaving() != nil && state.Swap.Phase != v1alpha1.SwapRetiring:
+		// It still serves Addons, so what it aggregates of them is kept current.
+		leaving := p.install(ctx, state, state.Leaving())
+		leaving.claim(state)
+		running = append(running, leaving)
+	}
+
+	if err := p.store(ctx, state); err != nil {
+		return err
+	}
+	return errors.Join(p.apply(ctx, running), p.retire(ctx))
+}
+
+func (p *pass) read(ctx context.Context) (err error) {
+	if p.stored, err = p.Platform.Get(p.kind.Key); err != nil {
+		return err
+	}
+	p.platform = p.platformOf(model.Key{})
+	p.users, err = p.findUsers(ctx)
+	return err
+}
+
+func (r *reconciler) platformOf(addon model.Key) model.Platform {
+	return model.Platform{Namespace: r.Namespace, Capabilities: r.Platform.Capabilities(addon)}
+}
+
+// store saves a State that says something new. The finalizer comes first, so that no record is left behind.
+func (p *pass) store(ctx context.Context, state *rollout.State) error {
+	if p.capability.GetDeletionTimestamp() == nil {
+		if err := p.setFinalizer(ctx, controllerutil.AddFinalizer); err != nil {
+			return err
+		}
+	}
+	if p.stored.IsStored() && state.Equal(p.stored) {
+		return nil
+	}
+	if err := p.Platform.Save(ctx, state); err != nil {
+		return err
+	}
+	if p.stored != nil && p.stored.Swap != nil && state.Swap == nil {
+		p.announceEnd(p.stored)
+	}
+	p.stored = state
+	return nil
+}
+
+func (p *pass) setFinalizer(ctx context.Context, change func(client.Object, string) bool) error {
+	before, _ := p.capability.DeepCopyObject().(client.Object)
+	if !change(p.capability, v1alpha1.Finalizer) {
+		return nil
+	}
+	if err := p.cache.Patch(ctx, p.capability, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+		return fmt.Errorf("update the finalizer: %w", err)
+	}
+	return nil
+}

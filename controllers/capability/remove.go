@@ -1,0 +1,115 @@
+package capability
+
+import (
+	"context"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/capabilities"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/kube"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/rollout"
+)
+
+// remove takes a capability out of service, and returns nil once its finalizer may go. It needs only what was
+// recorded, never the provider's definition.
+func (p *pass) remove(ctx context.Context) error {
+	if retiring, err := kube.Retiring(ctx, p.Client, p.Namespace); err != nil || retiring {
+		return err
+	}
+	if err := p.read(ctx); err != nil || p.stored == nil {
+		return err
+	}
+	if !p.stored.Withdrawn {
+		dependents, err := p.dependents(ctx)
+		if err != nil {
+			return err
+		}
+		if len(dependents) > 0 {
+			// They may stay for long, and are served as ever meanwhile.
+			if err := p.converge(ctx); err != nil {
+				return err
+			}
+			return fault.Wait(v1alpha1.ReasonWaitingForDependents,
+				"still required by %s; remove them, or their need of it", abridge(dependents, ", "))
+		}
+	}
+
+	state := p.stored.Clone()
+	state.Withdrawn = true
+	var integrated []string
+	for _, u := range p.users {
+		if len(u.Providers) > 0 && len(p.installers(state, u)) == 0 {
+			integrated = append(integrated, u.Name+excuse(u.Health))
+		}
+	}
+	if len(integrated) == 0 {
+		release := state.Release(func(rollout.Component) bool { return false }, p.exists(ctx), p.Platform.List())
+		state.Components, p.retiring = release.Keep, release.Delete
+	}
+	if err := p.store(ctx, state); err != nil {
+		return err
+	}
+	if len(integrated) > 0 {
+		return fault.Wait(v1alpha1.ReasonDeleting, "taking the optional integration off %s", addons(integrated))
+	}
+	if err := p.retire(ctx); err != nil {
+		return err
+	}
+	if len(p.retiring) > 0 {
+		return fault.Wait(v1alpha1.ReasonDeleting, "uninstalling the components %s", abridge(p.retiring, ", "))
+	}
+	return p.Platform.Delete(ctx, p.stored)
+}
+
+// dependents names the Addons and the other capabilities that require this one.
+func (p *pass) dependents(ctx context.Context) ([]string, error) {
+	var list v1alpha1.AddonList
+	if err := p.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	required := make(map[string]bool, len(p.users))
+	for _, u := range p.users {
+		required[u.Name] = u.Required
+	}
+	var names []string
+	for i := range list.Items {
+		name := model.KeyOf(&list.Items[i]).String()
+		requires, deployed := required[name]
+		if !deployed {
+			request, asks := capabilities.Requested(capabilities.Merge(list.Items[i].Spec.Integrations))[p.kind.Key]
+			requires = asks && !request.IsOptional()
+		}
+		if requires {
+			names = append(names, "Addon "+name)
+		}
+	}
+	slices.Sort(names)
+
+	for _, other := range p.Platform.List() {
+		if other.Key == p.kind.Key || !other.Ready {
+			continue
+		}
+		kind, _ := capabilities.ByKey(other.Key)
+		declared, err := p.find(ctx, kind)
+		if err != nil {
+			return nil, err
+		}
+		if declared != nil && (p.requiredBy(ctx, other.InEffect()) || p.requiredBy(ctx, other.Target())) {
+			names = append(names, kind.Kind+" "+v1alpha1.CapabilityName)
+		}
+	}
+	return names, nil
+}
+
+// requiredBy reports whether another capability's revision requires this one. One that cannot be read may.
+func (p *pass) requiredBy(ctx context.Context, revision *model.Revision) bool {
+	description, err := p.Providers.Describe(ctx, revision)
+	if err != nil {
+		return fault.Of(err).Class == fault.Transient
+	}
+	return slices.Contains(description.Requires, p.kind.Key)
+}

@@ -1,0 +1,165 @@
+// Package capability reconciles the capability kinds, all with one reconciler, and CapabilityProviders.
+package capability
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/capabilities"
+	"capstan.dev/capstan/internal/kube"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/provider"
+	"capstan.dev/capstan/internal/record"
+	"capstan.dev/capstan/internal/rollout"
+)
+
+// Options holds what the controllers share with the rest of the operator.
+type Options struct {
+	// Namespace is the operator's.
+	Namespace string
+	Client    *kube.Client
+	Records   *record.Store
+	Platform  *rollout.Store
+	Providers *provider.Runtime
+	// Cluster returns the cluster as an Addon may read it, for planning a swap.
+	Cluster func(*v1alpha1.Addon) model.Cluster
+	// OnAPIsChange registers a function to call when the cluster serves other APIs.
+	OnAPIsChange func(func())
+	// Synced is closed once Records and Platform are current. It is nil if they are before the manager starts.
+	Synced <-chan struct{}
+}
+
+// How long a change to an Addon waits for others to join it. Outside a rollout it can only change what is
+// aggregated, which upgrades a component.
+const (
+	rolloutDelay   = 5 * time.Millisecond
+	aggregateDelay = 250 * time.Millisecond
+)
+
+// queue holds requests that are named by a capability's key, or by a CapabilityProvider's name.
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+func request(name string) reconcile.Request {
+	return reconcile.Request{NamespacedName: model.Key{Name: name}}
+}
+
+func newQueue(name string) queue {
+	return workqueue.NewTypedRateLimitingQueueWithConfig(
+		workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, time.Minute),
+		workqueue.TypedRateLimitingQueueConfig[reconcile.Request]{Name: name})
+}
+
+// Setup adds both controllers to a manager. Call it before Records.Watch.
+func Setup(mgr ctrl.Manager, o Options) error {
+	if err := setupCapabilities(mgr, o); err != nil {
+		return fmt.Errorf("set up the capability controller: %w", err)
+	}
+	if err := setupDefinitions(mgr, o); err != nil {
+		return fmt.Errorf("set up the provider controller: %w", err)
+	}
+	return nil
+}
+
+func setupCapabilities(mgr ctrl.Manager, o Options) error {
+	q := newQueue("capability")
+	all := func() {
+		for _, kind := range capabilities.Kinds() {
+			q.Add(request(kind.Key))
+		}
+	}
+	addonChanged := func() {
+		for _, state := range o.Platform.List() {
+			if state.Swap != nil || state.Withdrawn {
+				q.AddAfter(request(state.Key), rolloutDelay)
+			} else {
+				q.AddAfter(request(state.Key), aggregateDelay)
+			}
+		}
+	}
+	o.OnAPIsChange(all)
+	o.Platform.OnAnyChange(all)
+	o.Records.OnChange(func(model.Key) { addonChanged() })
+
+	// One worker: capabilities share components, and decide about them from each other's States.
+	b := newController(mgr, "capability", q, o.Synced).
+		Watches(&v1alpha1.CapabilityProvider{}, onEvent(func(client.Object) { all() })).
+		Watches(&v1alpha1.Addon{}, onEvent(func(addon client.Object) {
+			if addon.GetNamespace() == o.Namespace && addon.GetLabels()[v1alpha1.LabelComponent] != "" {
+				all()
+			} else {
+				addonChanged()
+			}
+		}))
+	for _, kind := range capabilities.Kinds() {
+		b.Watches(kind.New(), onEvent(func(client.Object) { q.Add(request(kind.Key)) }))
+	}
+	return b.Complete(&reconciler{
+		Options: o, cache: mgr.GetClient(), events: mgr.GetEventRecorder("capstan"), memos: map[string]*memo{},
+	})
+}
+
+func setupDefinitions(mgr ctrl.Manager, o Options) error {
+	r := &definitions{Options: o, cache: mgr.GetClient(), builtin: map[string]*v1alpha1.CapabilityProvider{}}
+	for _, definition := range provider.Builtin() {
+		r.builtin[definition.Name] = definition
+	}
+	q := newQueue("capabilityprovider")
+	builtins := func() {
+		for name := range r.builtin {
+			q.AddAfter(request(name), aggregateDelay)
+		}
+	}
+	for name := range r.builtin {
+		q.Add(request(name))
+	}
+	// A provider that is no longer in use may be brought up to date.
+	o.Platform.OnAnyChange(builtins)
+	return newController(mgr, "capabilityprovider", q, o.Synced).
+		Watches(&v1alpha1.CapabilityProvider{}, &handler.EnqueueRequestForObject{}).
+		Complete(r)
+}
+
+// newController returns a controller with one worker on q, which may be fed before it starts.
+func newController(mgr ctrl.Manager, name string, q queue, synced <-chan struct{}) *ctrl.Builder {
+	return ctrl.NewControllerManagedBy(mgr).Named(name).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: 1,
+			NewQueue:                func(string, workqueue.TypedRateLimiter[reconcile.Request]) queue { return q },
+		}).
+		WatchesRawSource(gate{Source: source.Func(func(context.Context, queue) error { return nil }), open: synced})
+}
+
+// gate keeps a controller from starting until a channel is closed.
+type gate struct {
+	source.Source
+	open <-chan struct{}
+}
+
+func (g gate) WaitForSync(ctx context.Context) error {
+	if g.open == nil {
+		return nil
+	}
+	select {
+	case <-g.open:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func onEvent(notify func(client.Object)) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
+		notify(o)
+		return nil
+	})
+}

@@ -1,0 +1,111 @@
+package capability
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/rollout"
+)
+
+const (
+	// maxListed is how many things a message names.
+	maxListed = 20
+	// maxNote fits an event's note, and maxMessage a condition's message.
+	maxNote    = 1000
+	maxMessage = 8000
+)
+
+// progress says what a rollout is waiting for.
+func (p *pass) progress() *fault.Error {
+	state := p.stored
+	switch p.wait.For {
+	case rollout.Halted:
+		var lines []string
+		for _, a := range p.wait.Addons {
+			lines = append(lines, fmt.Sprintf("Addon %s: %s", a.Name, clip(a.Problem)))
+		}
+		return fault.Stall(v1alpha1.ReasonSwapHalted,
+			"moving to %s has halted, because these were healthy and no longer are; mend or suspend them to go on, or undo the change: %s",
+			describe(state), abridge(lines, "; "))
+	case rollout.Paused:
+		return fault.Wait(v1alpha1.ReasonSwapPaused, "moving to %s is paused; unset spec.swap.paused to go on", describe(state))
+	case rollout.Unretired:
+		return fault.Wait(v1alpha1.ReasonAwaitingRetirement,
+			"both %[1]s and %[2]s serve every route; point DNS at %[2]s, then set spec.swap.retire to %[1]s",
+			state.Leaving().Provider, state.Target().Provider)
+	case rollout.Retiring:
+		return fault.Wait(v1alpha1.ReasonSwapping, "uninstalling the components %s", abridge(p.retiring, ", "))
+	}
+	var names []string
+	for _, a := range p.wait.Addons {
+		names = append(names, a.Name)
+	}
+	doing := "moving to " + describe(state)
+	switch state.Swap.Phase {
+	case v1alpha1.SwapRelaxing:
+		doing = "allowing plaintext before " + doing
+	case v1alpha1.SwapTightening:
+		doing = "restoring mTLS under " + state.Target().Provider
+	case v1alpha1.SwapRetiring:
+		doing = "removing what is left of the old provider"
+	}
+	return fault.Wait(v1alpha1.ReasonSwapping, "%s; waiting for %s", doing, addons(names))
+}
+
+// describe names what a rollout leads to.
+func describe(state *rollout.State) string {
+	if state.Leaving() != nil {
+		return state.Target().Provider
+	}
+	return "the new revision of " + state.Target().Provider
+}
+
+// excuse says, after an Addon's name, why it does not do as it is told.
+func excuse(health rollout.Health) string {
+	switch health {
+	case rollout.Suspended:
+		return " (suspended)"
+	case rollout.Broken:
+		return " (not Ready)"
+	case rollout.Deleting:
+		return " (being deleted)"
+	default:
+		return ""
+	}
+}
+
+func (p *pass) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(p.warnings, warning) {
+		p.warnings = append(p.warnings, warning)
+	}
+}
+
+func addons(names []string) string {
+	if len(names) == 1 {
+		return "Addon " + names[0]
+	}
+	return "Addons " + abridge(names, ", ")
+}
+
+func abridge(items []string, separator string) string {
+	if len(items) > maxListed {
+		return fmt.Sprintf("%s%sand %d more", strings.Join(items[:maxListed], separator), separator, len(items)-maxListed)
+	}
+	return strings.Join(items, separator)
+}
+
+func clip(text string) string { return clipTo(text, maxNote) }
+
+func clipTo(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	return strings.ToValidUTF8(text[:size], "") + "..."
+}
+
+func apiName(api schema.GroupVersionKind) string { return api.GroupVersion().String() + "/" + api.Kind }
