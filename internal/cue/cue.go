@@ -73,6 +73,9 @@ var (
 	integrationsTask = worker.Define("evaluating the translation's integrations", func(_ *worker.Call, t Translation) (json.RawMessage, error) {
 		return integrations(t)
 	})
+	checkTask = worker.Define("checking the translation", func(_ *worker.Call, in translateInput) (struct{}, error) {
+		return struct{}{}, check(in.Translation, in.Facts.Shape)
+	})
 	translateTask = worker.Define("evaluating the translation", func(_ *worker.Call, in translateInput) (*Output, error) {
 		return translate(in.Translation, in.Facts)
 	})
@@ -107,6 +110,16 @@ func (e *Evaluator) Translate(ctx context.Context, t Translation, facts Facts) (
 		return nil, err
 	}
 	return translateTask.Run(ctx, e.pool, translateInput{t, facts})
+}
+
+// Check finds what is wrong with t.Inline whatever its package and its platform are, for when the chart is not at
+// hand. It ignores t.Package.
+func (e *Evaluator) Check(ctx context.Context, t Translation, facts *Shape) error {
+	if err := t.checkSize(); err != nil || t.Inline == "" {
+		return err
+	}
+	_, err := checkTask.Run(ctx, e.pool, translateInput{t, Facts{Shape: facts}})
+	return err
 }
 
 func (t Translation) checkSize() error {

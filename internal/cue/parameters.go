@@ -40,9 +40,9 @@ func bindParameters(sources []*source, raw json.RawMessage) error {
 	unclaimed := maps.Clone(given)
 	resolved, shape := data{}, Fields(map[string]*Shape{})
 	for _, schema := range schemas {
-		own := maps.Clone(given)
+		own := given
 		if len(schemas) > 1 {
-			maps.DeleteFunc(own, func(name string, _ any) bool { return !schema.Allows(cue.Str(name)) })
+			own = schema.claim(given)
 		}
 		maps.DeleteFunc(unclaimed, func(name string, _ any) bool { _, ok := own[name]; return ok })
 		declared = append(declared, fieldNames(schema.Value)...)
@@ -82,6 +82,13 @@ func undeclaredParameters() error {
 type parameterSchema struct {
 	cue.Value
 	shape *Shape
+}
+
+// claim returns the parameters that the schema declares.
+func (s parameterSchema) claim(given data) data {
+	own := maps.Clone(given)
+	maps.DeleteFunc(own, func(name string, _ any) bool { return !s.Allows(cue.Str(name)) })
+	return own
 }
 
 func newParameterSchema(schema cue.Value, file *ast.File) parameterSchema {

@@ -51,6 +51,14 @@ type source struct {
 
 // open parses the sources of t, the package's first, and puts addon and parameters in their scope.
 func open(t Translation) ([]*source, error) {
+	sources, err := parseSources(t)
+	if err != nil {
+		return nil, err
+	}
+	return sources, bindParameters(sources, t.Parameters)
+}
+
+func parseSources(t Translation) ([]*source, error) {
 	var sources []*source
 	var problems []problem
 	for _, s := range []*source{{name: packageFile, text: t.Package}, {name: inlineFile, text: t.Inline}} {
@@ -67,10 +75,7 @@ func open(t Translation) ([]*source, error) {
 		s.shapes = map[string]*Shape{inputAddon: ShapeOf(reflect.TypeFor[Addon]())}
 		sources = append(sources, s)
 	}
-	if problems != nil {
-		return nil, invalid(problems)
-	}
-	return sources, bindParameters(sources, t.Parameters)
+	return sources, invalid(problems)
 }
 
 func invalid(problems []problem) error { return sourceFaults(v1alpha1.ReasonInvalidSpec, problems) }

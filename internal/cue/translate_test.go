@@ -188,6 +188,23 @@ func TestIntegrations(t *testing.T) {
 	}
 }
 
+func TestCheck(t *testing.T) {
+	for _, c := range []struct{ inline, parameters, want string }{
+		{inline: `values: {a: platform.routing.routes.other.url, b: parameters.ofThePackage, if platform.sso.enabled {c: 1}}`, parameters: `{"ofThePackage":1}`},
+		{inline: `values: a: platform.sso.isuer`, want: `spec.translate:1:25: platform.sso.isuer: there is no such fact; did you mean "issuer"?`},
+		{inline: `values: a: nowhere`, want: `spec.translate:1:12: values.a: reference "nowhere" not found`},
+		{inline: `#Parameters: a: int`, parameters: `{"a":"x","ofThePackage":1}`, want: `spec.parameters.a: found "x", expected int`},
+		{inline: `integrations: mesh: enabled: platform.sso.enabled`, want: `spec.translate:1:30: integrations cannot depend on platform, which follows from it`},
+	} {
+		err := New(worker.InProcess()).Check(t.Context(), translation("", c.inline, c.parameters), testFacts.Shape)
+		if c.want != "" {
+			wantError(t, err, v1alpha1.ReasonInvalidSpec, c.want)
+		} else if err != nil {
+			t.Errorf("%s: %v", c.inline, err)
+		}
+	}
+}
+
 func TestNoSourceRunsNoCUE(t *testing.T) {
 	e := New(nil) // any task would dereference the pool
 	if asked, err := e.Integrations(t.Context(), translation("values: {}", "", "")); asked != nil || err != nil {

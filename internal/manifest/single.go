@@ -32,14 +32,20 @@ func Package(data []byte) (*v1alpha1.PackageSpec, error) {
 
 // Values reads a file of Helm values as a JSON object, with its nulls. Errors start with name, and quote no value.
 func Values(name string, data []byte) (json.RawMessage, error) {
-	content, _, err := readMap(name, data, nil)
+	content, err := DecodeValues(name, data)
 	if err != nil {
 		return nil, err
 	}
 	return json.Marshal(content)
 }
 
-// ReadValues is Values for a file, or for stdin if path is "-". It returns the decoded object.
+// DecodeValues is Values, but returns the decoded object.
+func DecodeValues(name string, data []byte) (map[string]any, error) {
+	content, _, err := readMap(name, data, nil)
+	return content, err
+}
+
+// ReadValues is DecodeValues for a file, or for stdin if path is "-".
 func ReadValues(path string, stdin io.Reader) (map[string]any, error) {
 	f, err := load(path, stdin)
 	if err != nil {
