@@ -35,6 +35,7 @@ func addCommands(root *cobra.Command, streams Streams) {
 	// Commands that need no cluster: groupAuthor.
 	add(groupAuthor, newInitCommand)
 	add(groupAuthor, newRenderCommand)
+	add(groupAuthor, newImportCommand)
 
 	// Commands that set up or change a cluster: groupDeploy.
 	add(groupDeploy, newManifestsCommand)

@@ -1,0 +1,191 @@
+package bigbang
+
+import (
+	"cmp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+)
+
+// wrapper turns what a package asks of Big Bang's wrapper chart into integrations and objects.
+func (c *conversion) wrapper() {
+	e := c.entry
+	hosts := e.child(c.MeshKey).child("hosts")
+	if !e.get("wrapper.enabled").flag(false) {
+		for _, n := range []*node{hosts, e.child("monitor"), e.child("network"), e.child("configMaps")} {
+			if !n.blank() {
+				c.omit(n, "it has no effect without wrapper.enabled")
+			}
+		}
+		return
+	}
+	for _, host := range hosts.members() {
+		c.wrapperHost(host)
+	}
+	for _, service := range e.get("monitor.services").members() {
+		c.scrape(service)
+	}
+	c.alerts(e.get("monitor.alerts"))
+	for _, dashboard := range e.get("monitor.dashboards").members() {
+		c.dashboard(dashboard)
+	}
+	c.wrapperNetwork(e.child("network"))
+	for _, configMap := range e.child("configMaps").members() {
+		c.configMap(configMap)
+	}
+}
+
+func (c *conversion) wrapperHost(host *node) {
+	if !host.child("route").blank() {
+		c.omit(host, "a raw route is not portable; say it in integrations.routing")
+		return
+	}
+	domains := host.child("domains").texts()
+	if domains == nil {
+		domains = []string{c.domain}
+	}
+	names := host.child("names").texts()
+	if names == nil {
+		names = []string{c.entry.name}
+	}
+	var hosts []string
+	for _, name := range names {
+		for _, domain := range domains {
+			hosts = append(hosts, name+"."+domain)
+		}
+	}
+	if host.get("destination.protocol").peek() == "http" {
+		host.get("destination.protocol").take()
+	}
+	host.child("selectors").take() // the Service tells
+	c.routes(host, "", hosts, host.child("destination"))
+}
+
+// routes asks for one route for each host, to the service and port of backend.
+func (c *conversion) routes(from *node, name string, hosts []string, backend *node) {
+	routing, _ := c.declared[v1alpha1.KeyRouting].(*v1alpha1.Routing)
+	if routing == nil {
+		from.take()
+		return
+	}
+	service, _, _ := strings.Cut(cmp.Or(backend.child("service").text(), c.entry.release), ".")
+	port := intstr.Parse(backend.child("port").text())
+	if hosts == nil || port.String() == "" || strings.Contains(service+port.String(), "{{") {
+		c.omit(from, "its host, Service or port is the chart's to say; add the route to integrations.routing")
+		return
+	}
+	route := v1alpha1.Route{Service: service, Port: &port}
+	if gateways := from.child("gateways").members(); len(gateways) > 0 {
+		reference := gateways[0].text()
+		gateway := entryName(strings.TrimSuffix(reference[strings.LastIndex(reference, "/")+1:], c.Gateways.NameSuffix))
+		if _, ok := routing.Spec.Gateways[gateway]; !ok {
+			c.omit(from, "Routing has no gateway named %s", gateway)
+			return
+		}
+		if gateway != routing.Spec.DefaultGateway {
+			route.Gateway = gateway
+		}
+	}
+	for _, host := range hosts {
+		host, ok := c.expand(host, maxReferences)
+		if !ok {
+			c.omit(from, "the template of its host is more than a reference to a value")
+			continue
+		}
+		route.Host, route.Subdomain = v1alpha1.DNSName(host), ""
+		if subdomain, ok := strings.CutSuffix(host, "."+c.domain); ok {
+			route.Host, route.Subdomain = "", v1alpha1.DNSName(subdomain)
+		}
+		first, _, _ := strings.Cut(host, ".")
+		key := unique(cmp.Or(c.spec.Integrations.Routing, &v1alpha1.RoutingRequest{}).Routes, entryName(cmp.Or(name, first)))
+		c.ask(from, v1alpha1.KeyRouting, v1alpha1.Integrations{Routing: &v1alpha1.RoutingRequest{Routes: map[string]v1alpha1.Route{key: route}}})
+	}
+}
+
+func (c *conversion) askMonitoring(from *node, request v1alpha1.MonitoringRequest) bool {
+	return c.ask(from, v1alpha1.KeyMonitoring, v1alpha1.Integrations{Monitoring: &request})
+}
+
+func (c *conversion) monitoring() *v1alpha1.MonitoringRequest {
+	return cmp.Or(c.spec.Integrations.Monitoring, &v1alpha1.MonitoringRequest{})
+}
+
+// scrape reads the endpoints of a raw ServiceMonitor. The rest of it stays to be listed.
+func (c *conversion) scrape(service *node) {
+	name := service.child("name").text()
+	for _, endpoint := range service.get("spec.endpoints").members() {
+		port := intstr.Parse(endpoint.child("port").text())
+		if port.String() == "" {
+			continue
+		}
+		key := unique(c.monitoring().Metrics, entryName(cmp.Or(name, port.String())))
+		c.askMonitoring(endpoint, v1alpha1.MonitoringRequest{Metrics: map[string]v1alpha1.MetricsEndpoint{key: {
+			Target:   v1alpha1.Target{Service: c.entry.release, Port: &port},
+			Path:     endpoint.child("path").text(),
+			Scheme:   v1alpha1.Scheme(strings.ToUpper(endpoint.child("scheme").text())),
+			Interval: v1alpha1.Duration(endpoint.child("interval").text()),
+		}}})
+	}
+}
+
+// alerts finds the alerting rules in raw rule groups, at any depth.
+func (c *conversion) alerts(n *node) {
+	name := n.child("alert").text()
+	if name == "" {
+		for _, inner := range n.members() {
+			c.alerts(inner)
+		}
+		return
+	}
+	alert := v1alpha1.Alert{
+		Expr:    n.child("expr").text(),
+		For:     v1alpha1.Duration(n.child("for").text()),
+		Summary: cmp.Or(n.get("annotations.summary").text(), name),
+	}
+	for _, severity := range []v1alpha1.Severity{v1alpha1.SeverityInfo, v1alpha1.SeverityWarning, v1alpha1.SeverityCritical} {
+		if label := n.get("labels.severity"); strings.EqualFold(label.peek(), string(severity)) {
+			label.take()
+			alert.Severity = severity
+		}
+	}
+	key := unique(c.monitoring().Alerts, entryName(resourceName(name)))
+	c.askMonitoring(n, v1alpha1.MonitoringRequest{Alerts: map[string]v1alpha1.Alert{key: alert}})
+}
+
+func (c *conversion) dashboard(n *node) {
+	const key = "dashboard.json"
+	text := n.child("json").peek()
+	if text == "" || c.scanner.is(n.child("json")) {
+		return
+	}
+	n.take()
+	name := entryName(n.key)
+	source := &v1alpha1.ConfigMapKey{Name: c.entry.name + "-dashboard-" + name, Key: key}
+	if c.askMonitoring(n, v1alpha1.MonitoringRequest{Dashboards: map[string]v1alpha1.Dashboard{name: {ConfigMap: source}}}) {
+		c.addConfigMap(source.Name, map[string]any{key: text})
+	}
+}
+
+func (c *conversion) configMap(n *node) {
+	name := cmp.Or(n.child("name").peek(), n.key)
+	data := map[string]any{}
+	for _, item := range n.child("data").members() {
+		if c.scanner.is(item) || c.untranslatable(item) || len(item.children) > 0 || name == "" {
+			c.omit(n, "it holds a credential, or a template that is more than a reference to a value")
+			return
+		}
+		data[item.key], _ = c.withFacts(item)
+	}
+	if len(data) > 0 {
+		n.take()
+		c.addConfigMap(name, data)
+	}
+}
+
+func (c *conversion) addConfigMap(name string, data map[string]any) {
+	c.objects = append(c.objects, cueOf(map[string]any{
+		"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"name": name}, "data": data,
+	}))
+}
