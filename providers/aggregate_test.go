@@ -95,6 +95,7 @@ func TestFilesThatProvidersShareAreTheSame(t *testing.T) {
 		{"routing/envoy-gateway", "routing/traefik", "gateway.cue"},
 		{"routing/envoy-gateway", "routing/traefik", "aggregate.cue"},
 		{"logging/loki", "logging/victoria-logs", "share.cue"},
+		{"monitoring/prometheus", "monitoring/victoria-metrics", "grafana.cue"},
 	} {
 		if a := readFolder(t, c.a)[c.file]; a == "" || a != readFolder(t, c.b)[c.file] {
 			t.Errorf("%s differs between %s and %s", c.file, c.a, c.b)
@@ -115,6 +116,9 @@ func TestAShareDoesNotOutliveItsConsent(t *testing.T) {
 		"logging/loki":          {`{"allowQuery": ` + consent + `}`, query},
 		"logging/victoria-logs": {`{"allowQuery": ` + consent + `}`, query},
 		"runtimesecurity/falco": {`{"allowExceptions": ` + consent + `}`, exception},
+
+		"monitoring/prometheus":       {`{"allowQuery": ` + consent + `}`, `{"query": true}`},
+		"monitoring/victoria-metrics": {`{"allowQuery": ` + consent + `}`, `{"query": true}`},
 	} {
 		t.Run(folder, func(t *testing.T) {
 			out, err := aggregate(t, folder, c.settings,

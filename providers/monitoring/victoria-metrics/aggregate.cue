@@ -1,10 +1,26 @@
 package provider
 
+import (
+	"list"
+	"path"
+	"strings"
+)
+
 // Where networks are isolated, the operator's pods answer only their own namespace, and the query proxy also
 // those of the Addons that may query.
 #Aggregate: {
-	in: shares: [...{share: query: true}]
-	let Readers = [for name, _ in {for s in in.shares {(s.addon.namespace): true}} {name}]
+	in: shares: [...{share: query: true, ...}]
+
+	// An Addon that stalls because consent was withdrawn keeps its last share, so consent is checked again.
+	let Admitted = {
+		for s in in.shares {
+			if strings.HasPrefix(s.addon.id, "\(in.namespace)/") {(s.addon.namespace): true}
+			for glob in in.settings.allowQuery.namespaces if path.Match(glob, s.addon.namespace, path.Unix) {
+				(s.addon.namespace): true
+			}
+		}
+	}
+	let Readers = list.SortStrings([for name, _ in Admitted {name}])
 
 	if in.platform.network != _|_ {
 		out: objects: {

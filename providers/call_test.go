@@ -1,0 +1,63 @@
+package providers_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"path"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/cue"
+	"capstan.dev/capstan/internal/worker"
+)
+
+// arguments are parts of a function's input, as JSON. An empty one is {}.
+type arguments struct {
+	config, settings, platform, peers, request string
+}
+
+// result has the parts of #Install's and #Integrate's outputs that the tests read.
+type result struct {
+	Components  map[string]v1alpha1.AddonSpec
+	Shared      map[string]json.RawMessage
+	Objects     map[string]*unstructured.Unstructured
+	Unsupported map[string]string
+}
+
+// call runs a function of a Managed provider, for the Addon shop/web.
+func call(t *testing.T, folder string, function cue.Function, a arguments) result {
+	t.Helper()
+	in := fmt.Appendf(nil, `{"namespace": "capstan-system", "provider": %q, "management": "Managed", "swapping": false,
+		"addon": {"id": "shop/web", "name": "web", "namespace": "shop", "objectName": "web", "workloads": []},
+		"config": %s, "settings": %s, "platform": %s, "peers": %s, "request": %s}`, path.Base(folder),
+		cmp.Or(a.config, "{}"), cmp.Or(a.settings, "{}"), cmp.Or(a.platform, "{}"), cmp.Or(a.peers, "{}"), cmp.Or(a.request, "{}"))
+	out, err := cue.New(worker.InProcess()).Call(t.Context(), cue.NewProvider(readFolder(t, folder)), function, in)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var r result
+	if err := json.Unmarshal(out, &r); err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+// specOf decodes the spec of one object of a result.
+func specOf[Spec any](t *testing.T, r result, key string) Spec {
+	t.Helper()
+	if r.Objects[key] == nil {
+		t.Fatalf("there is no object %q", key)
+	}
+	data, err := json.Marshal(r.Objects[key].Object["spec"])
+	if err != nil {
+		t.Fatal(err)
+	}
+	var spec Spec
+	if err := json.Unmarshal(data, &spec); err != nil {
+		t.Fatal(err)
+	}
+	return spec
+}

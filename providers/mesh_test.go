@@ -1,0 +1,74 @@
+package providers_test
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"testing"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/cue"
+	"capstan.dev/capstan/internal/offline"
+	"capstan.dev/capstan/internal/secrets"
+	"capstan.dev/capstan/internal/worker"
+)
+
+func TestIstioKeepsAPortStrictThatIsPlaintextOnAnotherWorkload(t *testing.T) {
+	out := call(t, "mesh/istio", cue.Integrate, arguments{request: `{
+		"mtls": "Strict", "selector": {"addon": "web"}, "restricted": false, "excluded": [], "workloads": [
+			{"id": "open", "objectName": "open", "selector": {"app": "open"}, "ports": [{"number": 80, "plaintext": true}]},
+			{"id": "closed", "objectName": "closed", "selector": {"app": "closed"}, "ports": [{"number": 80, "plaintext": false}]}]}`})
+	policy := specOf[struct {
+		Action   string
+		Selector struct{ MatchLabels map[string]string }
+	}](t, out, "closed")
+	if policy.Action != "DENY" || policy.Selector.MatchLabels["app"] != "closed" || out.Objects["open"] != nil {
+		t.Errorf("want a DENY policy for the closed workload alone, got %v", out.Objects)
+	}
+}
+
+// buildSecrets returns a component's Secrets by name.
+func buildSecrets(t *testing.T, component v1alpha1.AddonSpec) map[string]secrets.Data {
+	t.Helper()
+	built, err := secrets.Build(t.Context(), worker.InProcess(), secrets.Request{
+		Addon: &v1alpha1.Addon{Spec: component}, Templates: component.Secrets, Cluster: offline.NewCluster(offline.ClusterOptions{}),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	byName := map[string]secrets.Data{}
+	for _, o := range built.Objects {
+		byName[o.Content.GetName()] = secrets.DataOf(o.Content)
+	}
+	return byName
+}
+
+func TestLinkerdsCertificatesChainToWhatTheChartIsToldToTrust(t *testing.T) {
+	component := call(t, "mesh/linkerd", cue.Install, arguments{config: `{"namespace": "mesh"}`}).Components["control-plane"]
+	built := buildSecrets(t, component)
+
+	hosts := map[string]string{
+		"identityTrustAnchorsPEM":   "",
+		"proxyInjector.caBundle":    "linkerd-proxy-injector.mesh.svc",
+		"profileValidator.caBundle": "linkerd-sp-validator.mesh.svc",
+		"policyValidator.caBundle":  "linkerd-policy-validator.mesh.svc",
+	}
+	if len(component.ValuesFrom) != len(hosts) {
+		t.Fatalf("valuesFrom is %v", component.ValuesFrom)
+	}
+	for _, from := range component.ValuesFrom {
+		secret := built[from.Name]
+		pair, err := tls.X509KeyPair(secret["tls.crt"], secret["tls.key"])
+		if err != nil {
+			t.Fatalf("%s: %v", from.Name, err)
+		}
+		roots := x509.NewCertPool()
+		roots.AppendCertsFromPEM(secret[from.Key])
+		host, known := hosts[from.TargetPath]
+		if _, err := pair.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: host}); err != nil || !known {
+			t.Errorf("%s for %s: %v", from.Name, from.TargetPath, err)
+		}
+		if issuer := host == ""; pair.Leaf.IsCA != issuer {
+			t.Errorf("%s is an authority: %t, want %t", from.Name, pair.Leaf.IsCA, issuer)
+		}
+	}
+}

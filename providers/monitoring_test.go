@@ -1,0 +1,105 @@
+package providers_test
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"text/template"
+
+	"capstan.dev/capstan/internal/cue"
+)
+
+const victoriaMetrics = "monitoring/victoria-metrics"
+
+func monitoringRequest(metrics, alerts string) arguments {
+	return arguments{request: fmt.Sprintf(`{"metrics": {%s}, "alerts": {%s}, "dashboards": {}, "query": false}`, metrics, alerts)}
+}
+
+type relabelRule struct {
+	Action, Regex, TargetLabel, Replacement string
+	SourceLabels                            []string
+}
+
+// relabel applies the two actions that the providers use, as a scraper does.
+func relabel(labels map[string]string, rules []relabelRule) {
+	for _, rule := range rules {
+		if rule.Action == "labeldrop" {
+			delete(labels, rule.Regex)
+			continue
+		}
+		if len(rule.SourceLabels) == 0 {
+			labels[rule.TargetLabel] = rule.Replacement
+			continue
+		}
+		if pattern, value := regexp.MustCompile("^(?:"+rule.Regex+")$"), labels[rule.SourceLabels[0]]; pattern.MatchString(value) {
+			labels[rule.TargetLabel] = pattern.ReplaceAllString(value, rule.Replacement)
+		}
+	}
+}
+
+func TestAPortThatNoContainerListsIsScrapedOnce(t *testing.T) {
+	for _, folder := range []string{"monitoring/prometheus", victoriaMetrics} {
+		out := call(t, folder, cue.Integrate, monitoringRequest(`"app": {"objectName": "m", "job": "web/app", "path": "/metrics",
+			"scheme": "HTTP", "target": {"selector": {"app": "web"}, "port": {"number": 8080, "declared": false}}}`, ""))
+		endpoint := specOf[struct {
+			PodMetricsEndpoints []struct {
+				Port                        string
+				PortNumber                  int
+				Relabelings, RelabelConfigs []relabelRule
+			}
+		}](t, out, "metrics/app").PodMetricsEndpoints[0]
+		if endpoint.Port != "" || endpoint.PortNumber != 0 {
+			t.Errorf("%s keeps only targets that list the port, and there are none", folder)
+		}
+		for ip, address := range map[string]string{"10.0.0.1": "10.0.0.1:8080", "fd00::1": "[fd00::1]:8080"} {
+			target := map[string]string{"__meta_kubernetes_pod_ip": ip, "__address__": "elsewhere:1", "container": "sidecar"}
+			relabel(target, slices.Concat(endpoint.Relabelings, endpoint.RelabelConfigs))
+			if want := map[string]string{"__meta_kubernetes_pod_ip": ip, "__address__": address, "job": "web/app"}; !maps.Equal(target, want) {
+				t.Errorf("%s makes the target %v, want %v", folder, target, want)
+			}
+		}
+	}
+}
+
+func TestVictoriaMetricsExpandsNoVariableInASummary(t *testing.T) {
+	for _, summary := range []string{"%{HOME}", "%%{{ fail }}", "{%{A}} is 5% {", "a\n%{\"}"} {
+		out := call(t, victoriaMetrics, cue.Integrate, monitoringRequest("", fmt.Sprintf(
+			`"down": {"expr": "up == 0", "severity": "Info", "summary": %s, "summaryTemplate": "unused"}`, quote(summary))))
+		text := specOf[struct {
+			Groups []struct {
+				Rules []struct{ Annotations map[string]string }
+			}
+		}](t, out, "alerts").Groups[0].Rules[0].Annotations["summary"]
+		if strings.Contains(text, "%{") {
+			t.Errorf("%q still starts a variable", text)
+		}
+		var printed strings.Builder
+		if err := template.Must(template.New("").Parse(text)).Execute(&printed, nil); err != nil || printed.String() != summary {
+			t.Errorf("%q prints %q, %v; want %q", text, printed.String(), err, summary)
+		}
+	}
+}
+
+func TestVictoriaMetricsRefusesAVariableInAnExpression(t *testing.T) {
+	out := call(t, victoriaMetrics, cue.Integrate, monitoringRequest("",
+		`"down": {"expr": "up{a=\"%{HOME}\"}", "severity": "Info", "summary": "x", "summaryTemplate": "x"}`))
+	if out.Unsupported["alerts.down.expr"] == "" {
+		t.Errorf("unsupported is %v", out.Unsupported)
+	}
+}
+
+func TestVictoriaMetricsRetention(t *testing.T) {
+	for seconds, want := range map[int]string{86399: "", 86400: "24h", 86401: "25h"} {
+		out := call(t, victoriaMetrics, cue.Install, arguments{settings: fmt.Sprintf(
+			`{"retention": {"seconds": %d}, "scrapeInterval": {"text": "30s"}}`, seconds)})
+		if refused := out.Unsupported["retention"] != ""; refused != (want == "") {
+			t.Errorf("%d seconds: unsupported is %v", seconds, out.Unsupported)
+		}
+		if values := string(out.Components["stack"].Values.Raw); want != "" && !strings.Contains(values, `"retentionPeriod":`+quote(want)) {
+			t.Errorf("%d seconds: the values lack %s: %s", seconds, want, values)
+		}
+	}
+}
