@@ -1,0 +1,119 @@
+package reachability
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// istioPolicies models sidecar mode with policies that select workloads, and no default for the mesh or a namespace.
+type istioPolicies struct {
+	authentications []scoped[peerAuthentication]
+	authorizations  []scoped[istioAuthorization]
+}
+
+type peerAuthentication struct {
+	Selector      metav1.LabelSelector `json:"selector"`
+	MTLS          istioMTLS            `json:"mtls"`
+	PortLevelMTLS map[string]istioMTLS `json:"portLevelMtls"`
+}
+
+type istioMTLS struct {
+	Mode string `json:"mode"`
+}
+
+type istioAuthorization struct {
+	Selector metav1.LabelSelector `json:"selector"`
+	Action   string               `json:"action"`
+	Rules    []istioRule          `json:"rules"`
+}
+
+type istioRule struct {
+	From []struct {
+		Source istioSource `json:"source"`
+	} `json:"from"`
+	To []struct {
+		Operation struct {
+			Ports []string `json:"ports"`
+		} `json:"operation"`
+	} `json:"to"`
+}
+
+type istioSource struct {
+	Namespaces    []string `json:"namespaces"`
+	Principals    []string `json:"principals"`
+	NotPrincipals []string `json:"notPrincipals"`
+}
+
+func inIstio(pod endpoint) bool { return pod.labels["sidecar.istio.io/inject"] == "true" }
+
+func (p istioPolicies) decide(conn connection) verdict {
+	var modes []string
+	for _, a := range p.authentications {
+		if a.namespace != conn.to.namespace || !matches(&a.spec.Selector, conn.to.labels) {
+			continue
+		}
+		mtls, ok := a.spec.PortLevelMTLS[strconv.Itoa(int(conn.port))]
+		if !ok {
+			mtls = a.spec.MTLS
+		}
+		modes = append(modes, mtls.Mode)
+	}
+	switch {
+	case len(modes) > 1:
+		return ambiguous
+	case slices.Contains(modes, "STRICT") && !inIstio(conn.from), !p.authorize(conn):
+		return deniedByMesh
+	}
+	return allowed
+}
+
+// authorize lets a DENY rule win. Otherwise it needs an ALLOW rule, once any ALLOW policy selects the pod.
+func (p istioPolicies) authorize(conn connection) bool {
+	var guarded, granted bool
+	for _, a := range p.authorizations {
+		if a.namespace != conn.to.namespace || !matches(&a.spec.Selector, conn.to.labels) {
+			continue
+		}
+		hit := slices.ContainsFunc(a.spec.Rules, func(r istioRule) bool { return r.hasSource(conn.from) && r.hasPort(conn.port) })
+		if a.spec.Action == "DENY" {
+			if hit {
+				return false
+			}
+			continue
+		}
+		guarded, granted = true, granted || hit
+	}
+	return granted || !guarded
+}
+
+func (r istioRule) hasSource(caller endpoint) bool {
+	for _, from := range r.From {
+		if from.Source.has(caller) {
+			return true
+		}
+	}
+	return len(r.From) == 0
+}
+
+func (r istioRule) hasPort(port int32) bool {
+	for _, to := range r.To {
+		if slices.Contains(to.Operation.Ports, strconv.Itoa(int(port))) {
+			return true
+		}
+	}
+	return len(r.To) == 0
+}
+
+// has needs every field that is set to hold. They are read from the caller's certificate, which only a meshed one has.
+func (s istioSource) has(caller endpoint) bool {
+	principal := "cluster.local/ns/" + caller.namespace + "/sa/" + cmp.Or(caller.account, "default")
+	among := func(values []string, value string) bool {
+		return inIstio(caller) && (slices.Contains(values, value) || slices.Contains(values, "*"))
+	}
+	return (len(s.Namespaces) == 0 || among(s.Namespaces, caller.namespace)) &&
+		(len(s.Principals) == 0 || among(s.Principals, principal)) &&
+		!among(s.NotPrincipals, principal)
+}
