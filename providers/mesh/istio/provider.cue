@@ -13,7 +13,7 @@ honours: ["plaintextPorts", "exclude"]
 
 #Config: {
 	// Where the control plane runs.
-	namespace: *"istio-system" | string
+	namespace: *"istio-system" | =~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
 
 	// Redirects pods' traffic from an agent on each node, so that pods need neither NET_ADMIN nor NET_RAW.
 	cni: *false | bool

@@ -14,8 +14,8 @@ honours: ["plaintextPorts", "exclude"]
 
 #Config: {
 	// Where the control plane runs.
-	namespace: *"linkerd" | string
+	namespace: *"linkerd" | =~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
 
 	// The cluster's DNS domain, which is also the trust domain of identities.
-	clusterDomain: *"cluster.local" | string
+	clusterDomain: *"cluster.local" | =~"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"
 }

@@ -18,7 +18,7 @@ honours: [
 
 #Config: {
 	// Where the stack runs.
-	namespace: *"monitoring" | string
+	namespace: *"monitoring" | =~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
 
 	// Labels for scrapes and rules, for an External Prometheus that selects them by label.
 	labels: #Labels

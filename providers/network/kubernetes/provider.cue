@@ -1,5 +1,7 @@
 package provider
 
+import "net"
+
 contract:    "v1"
 capability:  "network"
 description: "Kubernetes NetworkPolicies, which the cluster's network plugin enforces"
@@ -9,7 +11,7 @@ honours: ["sameNamespace", "ingress", "egress"]
 #Config: {
 	// Where pods' DNS queries arrive.
 	dns: {
-		namespace: *"kube-system" | string
+		namespace: *"kube-system" | =~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
 
 		// The default is k8s-app: kube-dns.
 		selector?: #Labels
@@ -30,7 +32,7 @@ honours: ["sameNamespace", "ingress", "egress"]
 	}
 }
 
-#CIDR: =~"^[0-9a-fA-F:.]+/[0-9]{1,3}$"
+#CIDR: string & net.IPCIDR
 #Port: int & >=1 & <=65535
 
 // There is nothing to install.

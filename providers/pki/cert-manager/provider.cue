@@ -15,7 +15,7 @@ honours: [
 
 #Config: {
 	// Where cert-manager runs.
-	namespace: *"cert-manager" | string
+	namespace: *"cert-manager" | =~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
 
 	// cert-manager's own solvers, by ACME issuer. The default answers HTTP-01 challenges.
 	solvers: [string]: [{...}, ...{...}]
