@@ -1,15 +1,14 @@
 package cli
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v3"
 
 	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
 	"capstan.dev/capstan/internal/offline"
 )
 
@@ -49,40 +48,33 @@ Secret data that Capstan generates or reads is masked.`,
 	return cmd
 }
 
-func (o *renderOptions) print(out io.Writer, result *offline.Result) error {
-	w := bufio.NewWriter(out)
+func (o *renderOptions) print(w io.Writer, result *offline.Result) error {
+	var stream []byte
 	items := []map[string]any{}
 	for _, a := range result.Addons {
 		objects, err := a.Objects(o.showSecrets)
 		if err != nil {
 			return err
 		}
-		for _, object := range objects {
+		for _, each := range objects {
 			if o.output == outputJSON {
-				items = append(items, object.Content.Object)
-			} else if err := writeDocument(w, model.KeyOf(a.Addon), object); err != nil {
-				return err
+				items = append(items, each.Content.Object)
+			} else {
+				stream = appendDocument(stream, model.KeyOf(a.Addon), each)
 			}
 		}
 	}
 	if o.output == outputJSON {
-		if err := o.output.print(w, map[string]any{"apiVersion": "v1", "kind": "List", "items": items}); err != nil {
-			return err
-		}
+		return o.output.print(w, map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
 	}
-	return w.Flush()
+	_, err := w.Write(stream)
+	return err
 }
 
-func writeDocument(w io.Writer, addon model.Key, o model.Object) error {
-	fmt.Fprintf(w, "---\n# Addon: %s\n", addon)
+func appendDocument(stream []byte, addon model.Key, o model.Object) []byte {
+	stream = fmt.Appendf(stream, "---\n# Addon: %s\n", addon)
 	if o.Source != "" {
-		fmt.Fprintf(w, "# Source: %s\n", strings.Join(strings.Fields(o.Source), " "))
+		stream = fmt.Appendf(stream, "# Source: %s\n", strings.Join(strings.Fields(o.Source), " "))
 	}
-	encoder := yaml.NewEncoder(w)
-	encoder.SetIndent(2)
-	encoder.CompactSeqIndent()
-	if err := encoder.Encode(o.Content.Object); err != nil {
-		return fmt.Errorf("printing %s: %w", o.Ref(), err)
-	}
-	return encoder.Close()
+	return object.AppendYAML(stream, o.Content.Object)
 }
