@@ -34,6 +34,7 @@ func addCommands(root *cobra.Command, streams Streams) {
 
 	// Commands that need no cluster: groupAuthor.
 	add(groupAuthor, newInitCommand)
+	add(groupAuthor, newValidateCommand)
 	add(groupAuthor, newRenderCommand)
 	add(groupAuthor, newImportCommand)
 

@@ -61,18 +61,7 @@ type Result struct {
 // Compile compiles every Addon of the set, and every component of its capabilities. The error joins all
 // failures, each with its file and line; the Result, which is never nil, holds the rest.
 func Compile(ctx context.Context, set *manifest.Set, opts Options) (*Result, error) {
-	objects := make([]*unstructured.Unstructured, len(set.Others))
-	for i, doc := range set.Others {
-		objects[i] = doc.Object
-	}
-	providers := provider.NewRuntime(cue.New(opts.Pool))
-	c := &compilation{
-		opts:      opts,
-		set:       set,
-		cluster:   NewCluster(opts.Cluster, objects...),
-		providers: providers,
-		compiler:  compile.New(compile.Options{Pool: opts.Pool, Sources: opts.Sources, Providers: providers, Offline: true}),
-	}
+	c := newCompilation(set, opts)
 	if err := c.declarePlatform(ctx); err != nil {
 		return &Result{}, err
 	}
@@ -100,6 +89,22 @@ type compilation struct {
 	providers *provider.Runtime
 	compiler  *compile.Compiler
 	platform  model.Platform
+}
+
+func newCompilation(set *manifest.Set, opts Options) *compilation {
+	objects := make([]*unstructured.Unstructured, len(set.Others))
+	for i, doc := range set.Others {
+		objects[i] = doc.Object
+	}
+	providers := provider.NewRuntime(cue.New(opts.Pool))
+	return &compilation{
+		opts:      opts,
+		set:       set,
+		cluster:   NewCluster(opts.Cluster, objects...),
+		providers: providers,
+		compiler:  compile.New(compile.Options{Pool: opts.Pool, Sources: opts.Sources, Providers: providers, Offline: true}),
+		platform:  model.Platform{Namespace: opts.OperatorNamespace, Images: opts.Images, Capabilities: map[string]model.Capability{}},
+	}
 }
 
 // compileAll gives each Addon its Bundle or its error.

@@ -17,7 +17,6 @@ import (
 
 // declarePlatform makes each capability of the set Ready, and has the cluster serve its provider's APIs.
 func (c *compilation) declarePlatform(ctx context.Context) error {
-	c.platform = model.Platform{Namespace: c.opts.OperatorNamespace, Images: c.opts.Images, Capabilities: map[string]model.Capability{}}
 	var definitions []*v1alpha1.CapabilityProvider
 	var errs []error
 	for _, p := range c.set.Providers {
