@@ -59,6 +59,11 @@ func (o origin) locate(err error) error {
 	var all []located
 	for _, f := range fault.All(err) {
 		at, field := o.find(f.Field)
+		if m := providerPosition.FindStringSubmatch(f.Message); m != nil {
+			if _, text := o.walk("spec.files." + m[1]); text != nil {
+				at, _ = o.find("spec.files." + m[0])
+			}
+		}
 		message := (&fault.Error{Field: field, Message: f.Message}).Error()
 		all = append(all, located{at, &fault.Error{Class: f.Class, Reason: f.Reason, Message: o.file.where(at) + ": " + message}})
 	}
@@ -74,6 +79,9 @@ func (o origin) locate(err error) error {
 
 // innerPosition matches a field whose text is a program, with a place in that text: spec.translate:3:14.
 var innerPosition = regexp.MustCompile(`^(.+):(\d+):(\d+)$`)
+
+// providerPosition matches a place in one of a CapabilityProvider's files, as the evaluator's messages give it.
+var providerPosition = regexp.MustCompile(`(\S+\.cue):\d+:\d+`)
 
 // find returns the position of a field, or of the nearest thing around it that was written, and what to call it.
 func (o origin) find(field string) (position, string) {
