@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"regexp"
 	"strings"
@@ -42,7 +43,12 @@ CHART is a folder, an archive, an oci:// URL, or a chart's name together with --
 		Example: `  capstan init oci://registry.example.com/charts/shop -n shop > shop.yaml
   capstan init shop --repo https://charts.example.com --version 1.4.0
   capstan init ./chart --package > chart/capstan.yaml`,
-		Args: cobra.ExactArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return usageErrorf("name one chart: a folder, an archive, an oci:// URL, or a name with --repo")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			text, err := o.draft(cmd.Context(), args[0])
 			if err != nil {
@@ -101,7 +107,7 @@ func (o *initOptions) draft(ctx context.Context, chart string) ([]byte, error) {
 	}
 	rendered, err := helm.Render(ctx, opts.Pool, in)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w\nIf the chart needs values to render, give them with --values FILE", err)
 	}
 	release := &model.Release{Chart: inspected, CRDs: rendered.CRDs, Objects: rendered.Objects}
 	if o.asPackage {

@@ -122,7 +122,10 @@ func (w writer) target(t target) (node, bool) {
 func (w writer) entryName(workload string, entries node) string {
 	const longest = 30
 	base := strings.ReplaceAll(strings.TrimPrefix(workload, w.release), ".", "-")
-	base = cmp.Or(strings.Trim(base[max(0, len(base)-longest):], "-"), "app")
+	for len(base) > longest && strings.Contains(base, "-") { // The last words say the most.
+		_, base, _ = strings.Cut(base, "-")
+	}
+	base = cmp.Or(strings.Trim(base[:min(len(base), longest)], "-"), "app")
 	name := base
 	for i := 2; entries.has(name); i++ {
 		name = fmt.Sprintf("%s-%d", base, i)

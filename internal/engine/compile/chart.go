@@ -42,7 +42,7 @@ func (r *run) findChart(ctx context.Context) error {
 		return nil
 	}
 
-	resolved, err := r.resolve(ctx, "")
+	resolved, err := r.resolve(ctx, source.Request{Source: *spec, Dir: r.Dir, Refresh: r.Refresh})
 	if err != nil {
 		return err
 	}
@@ -66,31 +66,36 @@ func sourceID(s v1alpha1.Source) string {
 	return object.Digest(s)
 }
 
+// errChartGone says that the source no longer has the previous chart, so all that was derived from it is void.
+var errChartGone = errors.New("the previous chart is gone from its source")
+
 // archive returns the chart's archive. If the chart was taken over from the previous Bundle, it fetches that very
 // revision: a change of values must not also move a range or a branch.
 func (r *run) archive(ctx context.Context) (helm.Archive, error) {
-	if r.chart.archive == nil {
-		resolved, err := r.resolve(ctx, r.chart.Revision)
-		if err != nil {
-			return helm.Archive{}, err
-		}
-		r.chart.archive = &resolved.Archive
+	if r.chart.archive != nil {
+		return *r.chart.archive, nil
 	}
-	return *r.chart.archive, nil
+	pinned := source.Request{Source: *r.Addon.Spec.Source, Revision: r.chart.Revision}
+	if r.chart.Floating && pinned.Source.Version != "" {
+		pinned.Source.Version = r.chart.Version // A mirror finds charts by version alone.
+	}
+	resolved, err := r.resolve(ctx, pinned)
+	switch {
+	case err != nil && !r.chart.Floating:
+		return helm.Archive{}, err
+	case err != nil, resolved.Revision != r.chart.Revision && resolved.Archive.Digest != r.chart.Digest:
+		return helm.Archive{}, errChartGone
+	}
+	r.chart.archive = &resolved.Archive
+	return resolved.Archive, nil
 }
 
-func (r *run) resolve(ctx context.Context, revision string) (*source.Chart, error) {
-	credentials, err := r.credentials(ctx)
-	if err != nil {
+// resolve makes the request with the Addon's credentials.
+func (r *run) resolve(ctx context.Context, request source.Request) (_ *source.Chart, err error) {
+	if request.Credentials, err = r.credentials(ctx); err != nil {
 		return nil, at("spec.source.secretRef.name", err)
 	}
-	return r.opts.Sources.Resolve(ctx, source.Request{
-		Source:      *r.Addon.Spec.Source,
-		Credentials: credentials,
-		Dir:         r.Dir,
-		Refresh:     r.Refresh && revision == "",
-		Revision:    revision,
-	})
+	return r.opts.Sources.Resolve(ctx, request)
 }
 
 func (r *run) credentials(ctx context.Context) (none source.Credentials, err error) {
@@ -158,9 +163,9 @@ func at(field string, err error) error {
 	})
 }
 
-// rewrite changes a copy of each fault in err. A cancellation stays recognisable.
+// rewrite changes a copy of each fault in err. It leaves alone the errors that callers recognise by identity.
 func rewrite(err error, change func(*fault.Error)) error {
-	if errors.Is(err, context.Canceled) {
+	if errors.Is(err, context.Canceled) || errors.Is(err, errChartGone) {
 		return err
 	}
 	var changed []error

@@ -5,6 +5,7 @@ package compile
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -50,6 +51,15 @@ func New(opts Options) *Compiler {
 // Compile returns the Addon's Bundle. It changes nothing in the Input, but the Bundle may share objects with
 // in.Previous, so both must be treated as read-only.
 func (c *Compiler) Compile(ctx context.Context, in model.Input, cluster model.Cluster) (*model.Bundle, error) {
+	bundle, err := c.compile(ctx, in, cluster)
+	if errors.Is(err, errChartGone) {
+		in.Refresh = true
+		return c.compile(ctx, in, cluster)
+	}
+	return bundle, err
+}
+
+func (c *Compiler) compile(ctx context.Context, in model.Input, cluster model.Cluster) (*model.Bundle, error) {
 	r := &run{Compiler: c, Input: in, cluster: cluster, pkg: &chartPackage{}, bundle: &model.Bundle{}}
 	for _, step := range []func(context.Context) error{
 		r.checkSpec,

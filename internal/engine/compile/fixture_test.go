@@ -36,6 +36,7 @@ kind: ConfigMap
 metadata: {name: config}
 data:
   values: {{ toJson .Values | quote }}
+  chart: {{ .Chart.Version }}
   render: {{ randAlphaNum 16 | quote }}`,
 	"templates/app.yaml": `
 apiVersion: v1

@@ -6,7 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"capstan.dev/capstan/capabilities"
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/fault"
 	"capstan.dev/capstan/internal/images"
 	"capstan.dev/capstan/internal/object"
 	"capstan.dev/capstan/internal/provider"
@@ -14,11 +15,13 @@ import (
 
 // integrate has each provider wire the app to its capability.
 func (r *run) integrate(ctx context.Context) error {
-	if unseen, err := r.appIsUnseen(ctx); unseen || err != nil {
-		return err
-	}
 	result, err := r.wiring.Integrate(ctx, provider.App{Release: r.bundle.Release, Secrets: r.bundle.Secrets, Cluster: r.cluster})
 	if err != nil {
+		if fault.Of(err).Reason == v1alpha1.ReasonInvalidSpec && r.appIsUnseen(ctx) {
+			r.warn("the integrations' targets were not checked, and their objects are left out: the Addon has no source, "+
+				"and the files hold no Service or workload in %s", r.Addon.TargetNamespace())
+			return nil
+		}
 		return err
 	}
 	for _, integration := range result.Integrations {
@@ -32,17 +35,13 @@ func (r *run) integrate(ctx context.Context) error {
 	return nil
 }
 
-// appIsUnseen reports, and warns, that an Addon without a source is compiled offline with none of its app at hand.
-func (r *run) appIsUnseen(ctx context.Context) (bool, error) {
-	if !r.opts.Offline || r.bundle.Release != nil || len(capabilities.Requested(r.bundle.Requests)) == 0 {
-		return false, nil
+// appIsUnseen reports that an Addon without a source is compiled offline, with nothing of its app at hand.
+func (r *run) appIsUnseen(ctx context.Context) bool {
+	if !r.opts.Offline || r.chart != nil {
+		return false
 	}
-	for _, kind := range slices.Concat([]schema.GroupKind{object.Service}, rollingKinds) {
-		if found, err := r.cluster.ReadAll(ctx, kind, r.Addon.TargetNamespace()); err != nil || len(found) > 0 {
-			return false, err
-		}
-	}
-	r.warn("the integrations' targets were not checked, and their objects are left out: the Addon has no source, "+
-		"and the files hold no Service or workload in %s", r.Addon.TargetNamespace())
-	return true, nil
+	return !slices.ContainsFunc(slices.Concat([]schema.GroupKind{object.Service}, rollingKinds), func(kind schema.GroupKind) bool {
+		found, err := r.cluster.ReadAll(ctx, kind, r.Addon.TargetNamespace())
+		return err != nil || len(found) > 0
+	})
 }

@@ -109,6 +109,9 @@ func TestARangeMovesOnlyOnRefresh(t *testing.T) {
 	if chart := edited.Release.Chart; chart.Version != "1.0.0" || !chart.Floating || renderOf(edited) == renderOf(first) {
 		t.Errorf("new values must render version 1.0.0 again, got %s", jsonOf(chart))
 	}
+	if got := field(edited, "ConfigMap", "config", "data", "chart"); got != "1.0.0" {
+		t.Errorf("version %s was rendered", got)
+	}
 	in := f.input(anyVersion+"values: {a: b}", edited)
 	in.Refresh = true
 	refreshed := f.run(in)
@@ -118,5 +121,17 @@ func TestARangeMovesOnlyOnRefresh(t *testing.T) {
 	pinned := f.compile(`{source: {url: "oci://other.test/app", version: 1.1.0}, values: {a: b}}`, refreshed)
 	if renderOf(pinned) != renderOf(refreshed) || pinned.Release.Chart.Floating {
 		t.Error("pinning the same chart at another address must keep its render, and stop it floating")
+	}
+}
+
+func TestAChartThatIsGoneIsReplacedWithItsPackage(t *testing.T) {
+	f := newFixture(t, map[string]string{"capstan.cue": `values: from: "old"`})
+	first := f.compile(anyVersion, nil)
+	f.must(os.Remove(filepath.Join(f.mirror, "app-1.0.0.tgz")))
+	f.publish("1.1.0", map[string]string{"capstan.cue": `values: from: "new"`})
+	f.restart()
+	next := f.compile(anyVersion+"values: {a: b}", first)
+	if next.Release.Chart.Version != "1.1.0" || !strings.Contains(valuesOf(next), `"from":"new"`) {
+		t.Errorf("version %s saw %s", next.Release.Chart.Version, valuesOf(next))
 	}
 }
