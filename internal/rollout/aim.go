@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/capabilities"
 	"capstan.dev/capstan/internal/fault"
 	"capstan.dev/capstan/internal/model"
 )
@@ -82,16 +83,16 @@ func (s *State) head(want *model.Revision) {
 	// The last batch is assigned to the new provider before it has arrived there.
 	split := onward && before.Phase == v1alpha1.SwapMoving && (before.Relax || before.Overlap) ||
 		slices.ContainsFunc(s.assignments(), func(a Assignment) bool { return s.Revisions[a.Active].Provider != want.Provider })
-	switch s.Key {
-	case v1alpha1.KeyRouting:
-		// The provider in effect has served every route all along, so the way back to it needs no overlap.
+	kind, _ := capabilities.ByKey(s.Key)
+	switch {
+	case kind.Overlap == capabilities.OverlapObjects:
+		// The provider in effect has served every Addon all along, so the way back to it needs no overlap.
 		swap.Overlap = !s.Reversed()
-	case v1alpha1.KeyMesh:
+	case kind.Overlap == capabilities.OverlapShares:
+		swap.Overlap = split
+	case s.Key == v1alpha1.KeyMesh:
 		// A restarting app has pods in both meshes for a while.
 		swap.Overlap, swap.Relax = split, split && (strict(s.Key, leaving) || strict(s.Key, want))
-	case v1alpha1.KeyLogging, v1alpha1.KeyRuntimeSecurity:
-		// Both providers act on every pod while they run, so both must know each Addon's exclusions.
-		swap.Overlap = split
 	}
 }
 
