@@ -170,7 +170,9 @@ var _ = Describe("The built-in providers, External, under 20 Addons", Ordered, f
 	})
 
 	It("keep client secrets through an SSO swap, and redeploy the apps with the new issuer", func() {
-		template := func() map[string]string { return harness.Get[appsv1.Deployment](env, "app-07").Spec.Template.Annotations }
+		template := func() map[string]string {
+			return harness.Get[appsv1.Deployment](env, "app-07").Spec.Template.Annotations
+		}
 		secret := harness.Get[corev1.Secret](env, template()["secret"])
 		thereAndBack(v1alpha1.KeySSO, func(c v1alpha1.Capability, _, to string) {
 			issuer := template()["issuer"]
