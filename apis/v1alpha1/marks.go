@@ -43,3 +43,14 @@ const (
 	// LabelComponent is "true" on an Addon that a capability's provider installs.
 	LabelComponent = "capstan.dev/component"
 )
+
+// Labels that, with LabelAddon, say which Addon wrote a Helm release record, and as which deploy.
+const (
+	LabelAddonNamespace = "capstan.dev/addon-namespace"
+	LabelHelmRevision   = "capstan.dev/helm-revision"
+	LabelSequence       = "capstan.dev/sequence"
+	LabelReleaseDigest  = "capstan.dev/release-digest"
+)
+
+// AnnotationProtected appears only in a Helm release record's manifest, beside a keep mark that Capstan added.
+const AnnotationProtected = "capstan.dev/protected"

@@ -275,3 +275,25 @@ func (c *Client) Delete(ctx context.Context, live *unstructured.Unstructured) (g
 	}
 	return answer.GetDeletionTimestamp() == nil, nil
 }
+
+// CouldCreate reports whether u is valid as a new object, although one of its name exists. That tells an update of
+// an immutable field from a mistake, before anything is deleted.
+func (c *Client) CouldCreate(ctx context.Context, u *unstructured.Unstructured) (bool, error) {
+	resource, err := c.Exact(ctx, u.GroupVersionKind())
+	if err != nil {
+		return false, err
+	}
+	body, err := json.Marshal(u.Object)
+	if err != nil {
+		return false, err
+	}
+	_, err = send(ctx, c.request(http.MethodPost, resource, u.GetNamespace(), "").
+		SetHeader("Content-Type", runtime.ContentTypeJSON).Param("dryRun", metav1.DryRunAll).Body(body))
+	switch {
+	case err == nil || apierrors.IsAlreadyExists(err):
+		return true, nil
+	case IsRejection(err):
+		return false, nil
+	}
+	return false, err
+}

@@ -24,6 +24,8 @@ const (
 	ActionRun Action = "run"
 	// ActionAwait waits for an object that is being deleted, to create it afterwards.
 	ActionAwait Action = "await"
+	// ActionRefuse marks an object that one of the Plan's Problems is about.
+	ActionRefuse Action = "refuse"
 )
 
 // Actions on objects that leave the inventory.
@@ -63,6 +65,7 @@ type Step struct {
 	Late bool
 
 	// Desired is what is applied, and Live what was read. Result is the dry run's answer, if there was one.
+	// An object that is never updated is taken with no Desired, by its marks alone.
 	Desired, Live, Result *unstructured.Unstructured
 	// Takeover, if set, replaces the live object's managed fields before the apply, so that the apply removes
 	// what another tool declared and the Bundle no longer does.

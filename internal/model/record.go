@@ -40,6 +40,8 @@ type Record struct {
 	History []v1alpha1.HistoryEntry `json:"history,omitempty"`
 	// HelmRevision is the newest Helm revision that Capstan wrote or took over.
 	HelmRevision int `json:"helmRevision,omitempty"`
+	// TakenOver is the revision of someone else's that was taken over, until Capstan has deployed on top of it.
+	TakenOver int `json:"takenOver,omitempty"`
 	// Diverged says how an installer's deploy differs from the spec, until the next deploy.
 	Diverged string `json:"diverged,omitempty"`
 	// Rejected is the failed upgrade that was rolled back. It is not tried again unasked.
@@ -71,6 +73,8 @@ type Provenance struct {
 // Read is an object that a Bundle depends on, or all of a kind in a namespace if it has no name.
 type Read struct {
 	object.Ref
+	// Platform says that it was read with the operator's rights.
+	Platform bool `json:"platform,omitempty"`
 	// Digest is of the content that was read. It is empty for an object that was absent.
 	Digest string `json:"digest,omitempty"`
 }
@@ -157,6 +161,9 @@ type Attempt struct {
 	// PostHooks is fixed when the attempt begins, because it decides the order of its phases.
 	PostHooks v1alpha1.PostHookOrder `json:"postHooks,omitempty"`
 	Began     time.Time              `json:"began"`
+	// Amended says that the Snapshot changed in mid-attempt in all but its Release, and that the change is not
+	// written yet.
+	Amended bool `json:"amended,omitempty"`
 	Progress
 }
 

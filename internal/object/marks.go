@@ -12,3 +12,6 @@ const (
 	ManagedByHelm    = "Helm"
 	ManagedByCapstan = "capstan"
 )
+
+// AnnotationHook makes an object of a chart a hook.
+const AnnotationHook = "helm.sh/hook"

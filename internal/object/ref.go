@@ -26,6 +26,15 @@ func RefOf(u *unstructured.Unstructured) Ref {
 	return Ref{Group: gvk.Group, Kind: gvk.Kind, Namespace: u.GetNamespace(), Name: u.GetName()}
 }
 
+// New returns an object that has nothing but its identity.
+func New(r Ref, version string) *unstructured.Unstructured {
+	u := &unstructured.Unstructured{}
+	u.SetGroupVersionKind(r.GroupKind().WithVersion(version))
+	u.SetNamespace(r.Namespace)
+	u.SetName(r.Name)
+	return u
+}
+
 // GroupKind returns the object's kind.
 func (r Ref) GroupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
 

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // Kinds that the engine treats specially.
@@ -64,3 +65,17 @@ func AddPodMetadata(u *unstructured.Unstructured, labels, annotations map[string
 	}
 	return nil
 }
+
+// Custom reports whether a kind is one that Kubernetes does not have built in.
+func Custom(kind schema.GroupKind) bool {
+	return kind.Group != CRD.Group && kind.Group != "apiregistration.k8s.io" && !scheme.Scheme.IsGroupRegistered(kind.Group)
+}
+
+// SelfDeleting reports whether u is a Job that deletes itself when it is done.
+func SelfDeleting(u *unstructured.Unstructured) bool {
+	_, found, _ := unstructured.NestedFieldNoCopy(u.Object, "spec", "ttlSecondsAfterFinished")
+	return found && u.GroupVersionKind().GroupKind() == Job
+}
+
+// RunsOnce reports whether a kind's pods run to an end, and cannot be changed once they have started.
+func RunsOnce(kind schema.GroupKind) bool { return kind == Job || kind == Pod }

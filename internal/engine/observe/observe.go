@@ -1,0 +1,112 @@
+// Package observe compares an inventory with the cluster: what may have drifted, and what is not healthy.
+// While nothing has changed, it makes no request.
+package observe
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/kube"
+	"capstan.dev/capstan/internal/lifecycle"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/watch"
+)
+
+// Observation is the state of an inventory.
+type Observation struct {
+	// Suspects may differ from what was written. Only a plan can tell.
+	Suspects []Suspect
+	// Ailing lists what is not healthy, sorted.
+	Ailing []Ailment
+}
+
+// Suspect is an object that someone else has touched.
+type Suspect struct {
+	model.Entry
+	// Version is the live object's resource version, or "" if it is gone.
+	Version string
+}
+
+// Ailment is an object that is not healthy.
+type Ailment struct {
+	model.Entry
+	model.Health
+}
+
+// Broken reports whether an object has given up on becoming healthy.
+func (o Observation) Broken() bool {
+	return slices.ContainsFunc(o.Ailing, func(a Ailment) bool { return a.State == model.Broken })
+}
+
+// Describe says what is not healthy and why.
+func (o Observation) Describe() string {
+	const shown = 10
+	var lines []string
+	for _, a := range o.Ailing[:min(len(o.Ailing), shown)] {
+		lines = append(lines, fmt.Sprintf("%s (%s)", a.Ref, a.Message))
+	}
+	if len(o.Ailing) > shown {
+		lines = append(lines, fmt.Sprintf("and %d more", len(o.Ailing)-shown))
+	}
+	return strings.Join(lines, ", ")
+}
+
+// Observer looks at the objects of one Addon.
+type Observer struct {
+	Watcher *watch.Watcher
+	// Client reads what the Watcher does not know. It has the operator's rights, as the Watcher has: only objects
+	// that the Addon was allowed to write are ever looked at.
+	Client *kube.Client
+}
+
+// Observe looks at every object that was written for a Record, and has the Addon woken when one changes.
+func (o Observer) Observe(ctx context.Context, r *model.Record) (Observation, error) {
+	var seen Observation
+	owner := lifecycle.OwnerOf(r)
+	for _, entry := range r.Inventory {
+		if entry.UID == "" || entry.Borrowed || entry.Role == model.RoleHook {
+			continue
+		}
+		live, exists, err := o.summary(ctx, r.Key(), entry)
+		if err != nil {
+			return seen, fmt.Errorf("read %s: %w", entry.Ref, err)
+		}
+		if !exists && (entry.Transient || entry.Role == model.RolePods) {
+			continue
+		}
+		ours := exists && (entry.Role == model.RolePods || owner.Standing(&live.Meta, entry) == lifecycle.Owned)
+		if (!ours || !live.Intact(entry)) && entry.Drift != v1alpha1.DriftIgnore {
+			seen.Suspects = append(seen.Suspects, Suspect{Entry: entry, Version: live.Meta.ResourceVersion})
+		}
+		// What a provider makes of an integration object is the provider's health, not the app's.
+		if ours && live.Health.State != model.Healthy && entry.Role != model.RoleIntegration {
+			seen.Ailing = append(seen.Ailing, Ailment{Entry: entry, Health: live.Health})
+		}
+	}
+	slices.SortFunc(seen.Ailing, func(a, b Ailment) int { return a.Compare(b.Ref) })
+	seen.Ailing = slices.CompactFunc(seen.Ailing, func(a, b Ailment) bool { return a.Ref == b.Ref })
+	return seen, nil
+}
+
+func (o Observer) summary(ctx context.Context, addon model.Key, entry model.Entry) (model.Summary, bool, error) {
+	if summary, ok := o.Watcher.Summary(ctx, addon, entry.Ref); ok {
+		return summary, true, nil
+	}
+	for {
+		live, err := o.Client.Get(ctx, entry.Ref, entry.Version)
+		if err != nil {
+			return model.Summary{}, false, err
+		}
+		// If no Summary will come for it, it has to be followed, and then read again so that nothing is missed.
+		if (live == nil || !watch.Summarized(live)) && o.Watcher.Follow(ctx, addon, entry.Ref) {
+			continue
+		}
+		if live == nil {
+			return model.Summary{}, false, nil
+		}
+		return watch.Summarize(live), true, nil
+	}
+}

@@ -1,0 +1,247 @@
+// Package plan decides what deploying a Bundle, or removing an Addon, would do to a cluster. It reads and dry-runs,
+// and never writes.
+package plan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/kube"
+	"capstan.dev/capstan/internal/lifecycle"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
+	"capstan.dev/capstan/internal/redact"
+)
+
+// parallelism bounds the requests that one plan has under way.
+const parallelism = 8
+
+// Planner plans for one Addon.
+type Planner struct {
+	Rights kube.Rights
+	Record *model.Record
+	Policy *lifecycle.Policy
+	// Bundle is what to deploy. Removing needs none.
+	Bundle *model.Bundle
+	// Previous is what the live objects were last written from, by Capstan or by an installer. It may be nil.
+	Previous *model.Bundle
+	// Inherited says that the Bundle's Release is an installer's, whose objects are not to be written or marked.
+	Inherited bool
+	// Unsaved says that the Addon may not be in the cluster, and so neither may its namespace.
+	Unsaved bool
+
+	// Intact reports whether an object is known to be as it was last written, which spares reading it.
+	Intact func(context.Context, model.Entry) bool
+	// Alive reports whether an Addon exists.
+	Alive func(context.Context, model.Key) (bool, error)
+
+	once     sync.Once
+	owner    lifecycle.Owner
+	redactor *redact.Redactor
+	previous map[object.Ref]*unstructured.Unstructured
+	// defined holds the kinds whose CRDs the Bundle has.
+	defined map[schema.GroupKind]object.Ref
+	// missing holds the namespaces that the deploy would create.
+	missing map[string]bool
+}
+
+func (p *Planner) prepare() {
+	p.once.Do(func() {
+		p.owner, p.redactor = lifecycle.OwnerOf(p.Record), redact.New(p.Bundle, p.Previous)
+		p.previous, p.defined = map[object.Ref]*unstructured.Unstructured{}, map[schema.GroupKind]object.Ref{}
+		if p.Previous != nil {
+			for _, item := range p.Previous.Items() {
+				p.previous[item.Ref()], _ = p.Previous.Final(item.Object) // It was deployed, so it has a final form.
+			}
+		}
+		for _, item := range p.everything() {
+			if ref := item.Ref(); ref.GroupKind() == object.CRD {
+				group, _, _ := unstructured.NestedString(item.Content.Object, "spec", "group")
+				kind, _, _ := unstructured.NestedString(item.Content.Object, "spec", "names", "kind")
+				p.defined[schema.GroupKind{Group: group, Kind: kind}] = ref
+			}
+		}
+	})
+}
+
+// everything lists the Bundle's objects and all its hooks.
+func (p *Planner) everything() []model.Item {
+	if p.Bundle == nil {
+		return nil
+	}
+	items := p.Bundle.Items()
+	if p.Bundle.Release != nil {
+		for _, hook := range p.Bundle.Release.Hooks {
+			items = append(items, model.Item{Object: hook.Object, Role: model.RoleHook})
+		}
+	}
+	return items
+}
+
+// Deploy plans an operation: every object, the operation's hooks, and what is pruned. Whatever stands in the way
+// is listed in the Plan's Problems; an error means that the cluster could not be asked.
+func (p *Planner) Deploy(ctx context.Context, operation model.Operation) (*model.Plan, error) {
+	p.prepare()
+	plan := &model.Plan{}
+	if err := p.planNamespace(ctx, plan); err != nil {
+		return nil, err
+	}
+	var jobs []func() (verdict, error)
+	for _, item := range p.Bundle.Items() {
+		jobs = append(jobs, func() (verdict, error) {
+			return p.object(ctx, item, options{settled: operation == model.Sync && item.Role.OfRelease()})
+		})
+	}
+	for _, hook := range p.hooks(operation) {
+		jobs = append(jobs, func() (verdict, error) { return p.checkHook(ctx, hook) })
+	}
+	for _, pods := range p.foreignPods() {
+		jobs = append(jobs, func() (verdict, error) { return p.pods(ctx, pods, options{}) })
+	}
+	verdicts, err := gather(jobs)
+	if err != nil {
+		return nil, err
+	}
+	p.excuse(verdicts)
+	plan.Steps, plan.Problems = split(verdicts)
+
+	removals, problems, err := p.Remove(ctx, p.surplus(plan.Steps), Pruning)
+	plan.Removals, plan.Problems = removals, append(plan.Problems, problems...)
+	return plan, err
+}
+
+// Repair plans putting some objects of the inventory back as the Bundle has them.
+func (p *Planner) Repair(ctx context.Context, entries []model.Entry) (*model.Plan, error) {
+	p.prepare()
+	wanted := func(ref object.Ref, pods bool) bool {
+		return slices.ContainsFunc(entries, func(e model.Entry) bool {
+			// An object of a kind that came late may have lost its namespace.
+			placed := ref
+			if e.Namespace == "" {
+				placed.Namespace = ""
+			}
+			return e.Slot() == model.Slot{Ref: placed, Pods: pods}
+		})
+	}
+	var jobs []func() (verdict, error)
+	for _, item := range p.Bundle.Items() {
+		if wanted(item.Ref(), false) {
+			jobs = append(jobs, func() (verdict, error) { return p.object(ctx, item, options{repair: true}) })
+		}
+	}
+	for _, pods := range p.foreignPods() {
+		if wanted(pods.Workload, true) {
+			jobs = append(jobs, func() (verdict, error) { return p.pods(ctx, pods, options{repair: true}) })
+		}
+	}
+	verdicts, err := gather(jobs)
+	plan := &model.Plan{}
+	plan.Steps, plan.Problems = split(verdicts)
+	return plan, err
+}
+
+// hooks lists the hooks that an operation runs, each once, but for those that are the Release's objects too.
+func (p *Planner) hooks(operation model.Operation) []model.Hook {
+	pre, post := operation.Events()
+	seen := map[object.Ref]bool{}
+	all := slices.Concat(p.Bundle.Hooks(pre), p.Bundle.Hooks(post))
+	if len(all) > 0 {
+		for _, item := range p.Bundle.Items() {
+			seen[item.Ref()] = true
+		}
+	}
+	return slices.DeleteFunc(all, func(h model.Hook) bool {
+		defer func() { seen[h.Ref()] = true }()
+		return seen[h.Ref()]
+	})
+}
+
+// planNamespace finds the namespaces that do not exist yet, in which nothing can be dry-run.
+func (p *Planner) planNamespace(ctx context.Context, plan *model.Plan) error {
+	p.missing = map[string]bool{}
+	target := object.Ref{Kind: object.Namespace.Kind, Name: p.Record.TargetNamespace}
+	if target.Name == p.Record.Namespace && !p.Unsaved {
+		return nil
+	}
+	live, err := p.Rights.Operator.Get(ctx, target, "v1")
+	if err != nil || live != nil {
+		return err
+	}
+	p.missing[target.Name] = true
+	if !slices.ContainsFunc(p.Bundle.Items(), func(item model.Item) bool { return item.Ref() == target }) {
+		plan.Namespace = object.New(target, "v1")
+		// Nobody owns it, since other Addons may come to share it, but a later version of this chart may take it.
+		plan.Namespace.SetAnnotations(map[string]string{v1alpha1.AnnotationOrphanedBy: p.owner.Addon.String()})
+	}
+	return nil
+}
+
+// verdict is the outcome of planning one object: a step, or a problem, or neither if there is nothing to track.
+type verdict struct {
+	step    *model.Step
+	problem *model.Problem
+	// rejected says that the problem is a failed dry run of the step as it stands.
+	rejected bool
+}
+
+func proceed(step *model.Step, action model.Action, why string) verdict {
+	step.Action, step.Why = action, why
+	return verdict{step: step}
+}
+
+func refuse(step *model.Step, reason v1alpha1.Reason, format string, args ...any) verdict {
+	return verdict{step: step, problem: &model.Problem{Ref: step.Entry.Ref, Reason: reason, Message: fmt.Sprintf(format, args...)}}
+}
+
+func gather(jobs []func() (verdict, error)) ([]verdict, error) {
+	verdicts := make([]verdict, len(jobs))
+	var group errgroup.Group
+	group.SetLimit(parallelism)
+	for i, job := range jobs {
+		group.Go(func() (err error) {
+			verdicts[i], err = job()
+			return err
+		})
+	}
+	return verdicts, group.Wait()
+}
+
+func split(verdicts []verdict) (steps []model.Step, problems []model.Problem) {
+	for _, v := range verdicts {
+		switch {
+		case v.problem != nil:
+			problems = append(problems, *v.problem)
+			if v.step != nil {
+				v.step.Action = model.ActionRefuse
+				steps = append(steps, *v.step)
+			}
+		case v.step != nil:
+			steps = append(steps, *v.step)
+		}
+	}
+	return steps, problems
+}
+
+// excuse withdraws the rejection of a custom object whose CRD this deploy changes: it met the old schema.
+func (p *Planner) excuse(verdicts []verdict) {
+	changing := map[object.Ref]bool{}
+	for _, v := range verdicts {
+		if v.step != nil && v.problem == nil && v.step.Action.Writes() {
+			changing[v.step.Entry.Ref] = true
+		}
+	}
+	for i, v := range verdicts {
+		if v.problem == nil || !v.rejected || !changing[p.defined[v.step.Entry.GroupKind()]] {
+			continue
+		}
+		v.step.Unverified = "this deploy changes its CRD"
+		verdicts[i].problem = nil
+	}
+}

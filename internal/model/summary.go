@@ -1,0 +1,38 @@
+package model
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Summary is the little that is remembered of a live object between reconciles.
+type Summary struct {
+	// Meta has the object's identity, versions, deletion state and ownership marks, and nothing else.
+	Meta metav1.ObjectMeta
+	// Fingerprint and PodsFingerprint are of the fields that Capstan's two field managers hold.
+	Fingerprint, PodsFingerprint string
+	Health                       Health
+}
+
+// Intact reports whether nobody has touched what Capstan wrote for e.
+func (s Summary) Intact(e Entry) bool {
+	fingerprint := s.Fingerprint
+	if e.Role == RolePods {
+		fingerprint = s.PodsFingerprint
+	}
+	return s.Meta.UID == e.UID && fingerprint == e.Fingerprint && s.Meta.DeletionTimestamp == nil
+}
+
+// HealthState says whether an object does its job.
+type HealthState int
+
+// The states of health.
+const (
+	Healthy HealthState = iota
+	Progressing
+	// Broken objects have given up, so waiting out a timeout for them is pointless.
+	Broken
+)
+
+// Health is an object's state, and why it is not healthy if it is not.
+type Health struct {
+	State   HealthState
+	Message string
+}
