@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -118,10 +119,28 @@ func toYAML(o model.Object) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("writing %s as YAML: %w", o.Ref(), err)
 	}
+	if bytes.Contains(text, []byte(mergeKey+":")) && hasMergeKey(o.Content.Object) {
+		text, err = json.Marshal(o.Content.Object) // The library writes this key without the quotes that it needs.
+		return append(text, '\n'), err
+	}
 	if len(bytes.TrimSpace(text)) != len(text)-1 { // Helm trims each document, which would cut its last string short.
 		text = append(text, "...\n"...)
 	}
 	return text, nil
+}
+
+const mergeKey = "<<"
+
+func hasMergeKey(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		_, found := value[mergeKey]
+		return found || slices.ContainsFunc(slices.Collect(maps.Values(value)), hasMergeKey)
+	case []any:
+		return slices.ContainsFunc(value, hasMergeKey)
+	default:
+		return false
+	}
 }
 
 func encodeRecord(info storedInfo, body storedBody, level int) ([]byte, error) {

@@ -198,7 +198,13 @@ type fetch struct {
 	identity string
 }
 
-func (f *fetch) run(ctx context.Context) (*Chart, error) {
+func (f *fetch) run(ctx context.Context) (_ *Chart, err error) {
+	// This goroutine parses what strangers send, and has no caller to recover for it.
+	defer func() {
+		if recover() != nil {
+			err = unavailable("what %s sent could not be read", f.where)
+		}
+	}()
 	switch {
 	case f.mirror != nil:
 		return f.fromMirror(ctx)
