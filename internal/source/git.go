@@ -127,11 +127,11 @@ func packRequest(refs *packp.AdvRefs, commit string) *packp.UploadPackRequest {
 			request.Wants = []plumbing.Hash{hash}
 		}
 	}
-	if request.Wants == nil && fullCommit.MatchString(commit) &&
+	if len(request.Wants) == 0 && fullCommit.MatchString(commit) &&
 		(refs.Capabilities.Supports(capability.AllowReachableSHA1InWant) || refs.Head != nil && refs.Head.String() == commit) {
 		request.Wants = []plumbing.Hash{plumbing.NewHash(commit)}
 	}
-	if request.Wants == nil {
+	if len(request.Wants) == 0 {
 		request.Wants = slices.Collect(maps.Values(tips(refs)))
 	} else if refs.Capabilities.Supports(capability.Shallow) {
 		_ = request.Capabilities.Set(capability.Shallow)

@@ -34,8 +34,8 @@ func TestAMirrorServesEveryKindOfSourceWithNoOtherRequest(t *testing.T) {
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(copier.Copy(t.Context(), request.Source, chart)).Error().NotTo(HaveOccurred())
 		}
-		g.Expect(copier.Copy(t.Context(), charts.entry("1.0.0").Source, &Chart{Archive: packChart(t, "other", "1.0.0")})).
-			Error().To(stall("have different charts called app 1.0.0"))
+		_, err = copier.Copy(t.Context(), charts.entry("1.0.0").Source, &Chart{Archive: packChart(t, "other", "1.0.0")})
+		g.Expect(err).To(stall("have different charts called app 1.0.0"))
 
 		for _, s := range []*server{registry, charts, git} {
 			s.reset()
