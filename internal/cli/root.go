@@ -40,6 +40,7 @@ func addCommands(root *cobra.Command, streams Streams) {
 
 	// Commands that set up or change a cluster: groupDeploy.
 	add(groupDeploy, newManifestsCommand)
+	add(groupDeploy, newMirrorCommand)
 
 	// Commands for day two: groupOperate.
 
