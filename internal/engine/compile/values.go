@@ -80,11 +80,11 @@ func (r *run) addValuesFrom(ctx context.Context, from v1alpha1.ValuesReference) 
 	var content []byte
 	switch {
 	case holder != nil:
-		data, ok := secrets.DataOf(holder), false
-		if content, ok = data[key]; !ok {
-			if from.Optional {
-				return nil
-			}
+		data := secrets.DataOf(holder)
+		var found bool
+		if content, found = data[key]; !found && from.Optional {
+			return nil
+		} else if !found {
 			return fault.Stall(v1alpha1.ReasonValuesFailed, "%s has no key %q%s", ref, key, suggest.Hint(key, data.Keys()))
 		}
 	case from.Optional:
