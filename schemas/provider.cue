@@ -57,7 +57,7 @@ import (
 	// Optional. Runs over the shares of all Addons, and over none, while the provider is Managed. A share that
 	// makes it fail is left out and reported, so say what a good one is: `in: shares: [...{share: #Share}]`.
 	#Aggregate: {
-		in: {config: #Config, ...}
+		in: {config: #Config, shares: [...{addon: _, share: _}], ...}
 		out: #AggregateOutput
 		...
 	}

@@ -37,6 +37,7 @@ func addCommands(root *cobra.Command, streams Streams) {
 	add(groupAuthor, newValidateCommand)
 	add(groupAuthor, newRenderCommand)
 	add(groupAuthor, newImportCommand)
+	add(groupAuthor, newProviderCommand)
 
 	// Commands that set up or change a cluster: groupDeploy.
 	add(groupDeploy, newManifestsCommand)

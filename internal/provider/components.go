@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -43,9 +42,7 @@ func (in *installed) newComponent(name string, shared bool) Component {
 // acceptComponents turns the Addon specs of #Install into Addons.
 func (in *installed) acceptComponents(out *installOutput) error {
 	in.components = map[string]Component{}
-	specs := map[string]json.RawMessage{}
-	maps.Copy(specs, out.Components)
-	maps.Copy(specs, out.Shared)
+	specs := union(out.Components, out.Shared)
 	for _, name := range sortedKeys(specs) {
 		_, own := out.Components[name]
 		_, shared := out.Shared[name]
@@ -92,14 +89,11 @@ func decodeComponent(data json.RawMessage, spec *v1alpha1.AddonSpec) error {
 
 // assemble returns the components as they are to be deployed. Over the provider's own spec go the aggregate,
 // the capability's lifecycle, and last the overrides for the one component.
-func (in *installed) assemble(aggregate *aggregateOutput) ([]Component, error) {
+func (in *installed) assemble(aggregate map[string]json.RawMessage, platformObjects objects) ([]Component, error) {
 	all := map[string]Component{}
 	for name, c := range in.components {
 		all[name] = Component{Addon: c.Addon.DeepCopy(), Shared: c.Shared}
 	}
-	platformObjects := objects{}
-	maps.Copy(platformObjects, in.objects)
-	maps.Copy(platformObjects, aggregate.Objects)
 	if len(platformObjects) > 0 {
 		c, err := in.platformComponent(platformObjects)
 		if err != nil {
@@ -121,7 +115,7 @@ func (in *installed) assemble(aggregate *aggregateOutput) ([]Component, error) {
 	for _, name := range sortedKeys(all) {
 		c := all[name]
 		err := errors.Join(
-			applyOverride(&c.Addon.Spec, v1alpha1.ComponentOverride{Values: jsonOrNil(aggregate.Values[name]), Lifecycle: spec.Lifecycle}),
+			applyOverride(&c.Addon.Spec, v1alpha1.ComponentOverride{Values: jsonOrNil(aggregate[name]), Lifecycle: spec.Lifecycle}),
 			applyOverride(&c.Addon.Spec, overrides[name]),
 		)
 		if _, overridden := overrides[name]; overridden && err == nil {

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/capabilities"
 	"capstan.dev/capstan/internal/cue"
@@ -22,6 +24,8 @@ import (
 type Installation struct {
 	// Components is sorted by name. An External provider has none.
 	Components []Component
+	// Objects are the platform objects that one of the components deploys. They are shared: do not change them.
+	Objects []*unstructured.Unstructured
 	// Provider is what apps are told of it.
 	Provider *capabilities.Provider
 	Warnings []string
@@ -61,7 +65,11 @@ func (r *Runtime) Install(ctx context.Context, platform model.Platform, key stri
 			return nil, err
 		}
 	}
-	if result.Components, err = in.assemble(aggregate); err != nil {
+	platformObjects := objects(union(in.objects, aggregate.Objects))
+	for _, key := range sortedKeys(platformObjects) {
+		result.Objects = append(result.Objects, platformObjects[key])
+	}
+	if result.Components, err = in.assemble(aggregate.Values, platformObjects); err != nil {
 		return nil, err
 	}
 	return result, nil

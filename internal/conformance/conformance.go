@@ -1,0 +1,178 @@
+// Package conformance tests a provider against what its capability promises to apps. There is one suite for each
+// capability, in suites/, and it judges meaning: it knows nothing of the kinds that a provider makes.
+package conformance
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/capabilities"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/object"
+	"capstan.dev/capstan/internal/provider"
+)
+
+// Options are what a provider may need to be tested.
+type Options struct {
+	// Config is the provider's config, for one whose defaults are not enough.
+	Config json.RawMessage
+	// CRDs check the provider's objects. Kinds that have none here are reported as not checked.
+	CRDs *CRDs
+}
+
+// Report is what a run found.
+type Report struct {
+	// Provider is the definition's name.
+	Provider string    `json:"provider"`
+	Checks   []Check   `json:"checks"`
+	Features []Feature `json:"features"`
+	// Objects holds each different object that the provider made, for an app or for the platform.
+	Objects []*unstructured.Unstructured `json:"-"`
+}
+
+// Check is the result of one check.
+type Check struct {
+	Name string `json:"name"`
+	// Problems is empty if it passed.
+	Problems []string `json:"problems,omitempty"`
+	// Notes say what it could not judge.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Feature says whether the provider delivers a field of a request, or a setting.
+type Feature struct {
+	// Name starts with "spec." for a setting of the capability.
+	Name    string  `json:"name"`
+	Support Support `json:"support"`
+}
+
+// Support says under which management a feature is delivered.
+type Support string
+
+// The degrees of support.
+const (
+	Supported    Support = "yes"
+	ManagedOnly  Support = "Managed only"
+	ExternalOnly Support = "External only"
+	Unsupported  Support = "Unsupported"
+)
+
+// Passed reports whether no check found a problem.
+func (r *Report) Passed() bool {
+	return !slices.ContainsFunc(r.Checks, func(c Check) bool { return len(c.Problems) > 0 })
+}
+
+// trial is one run of a suite.
+type trial struct {
+	*bench
+	crds   *CRDs
+	report *Report
+	check  *Check
+
+	// broken says that one of the provider's functions failed, after which further checks would mean nothing.
+	broken bool
+	// external says that the provider can only be External, so that every check runs it so.
+	external bool
+	// delivered lists the probes of the fields that the provider delivers, and everything merges their requests.
+	delivered  []probe
+	everything tree
+	// effects holds every one that a check has seen.
+	effects []*effect
+}
+
+// Run tests a provider. It returns an error only if the provider does not load, or ctx ends.
+func Run(ctx context.Context, runtime *provider.Runtime, definition *v1alpha1.CapabilityProvider, options Options) (*Report, error) {
+	description, err := runtime.Check(ctx, definition)
+	if err != nil {
+		return nil, err
+	}
+	kind, _ := capabilities.ByKey(description.Capability)
+	suite, err := loadSuite(kind)
+	if err != nil {
+		return nil, err
+	}
+	t := &trial{
+		bench:  &bench{runtime: runtime, definition: definition, description: description, config: options.Config, kind: kind, suite: suite},
+		crds:   options.CRDs,
+		report: &Report{Provider: definition.Name},
+	}
+	for _, check := range []struct {
+		name string
+		run  func(context.Context)
+	}{
+		{"it installs, or says that it must be External", t.checkInstall},
+		{"its config is closed", t.checkConfig},
+		{"each field is delivered or reported", t.checkFields},
+		{"each setting is delivered or reported", t.checkSettings},
+		{"it acts on the app's pods", t.checkPods},
+		{"names are unique and within limits", t.checkNames},
+		{"text stays text", t.checkText},
+		{"what is no longer asked for goes", t.checkRemoval},
+		{"selectors and ports match the app", t.checkTargets},
+		{"objects are valid", t.checkObjects},
+	} {
+		t.check = &Check{Name: check.name}
+		check.run(ctx)
+		t.report.Checks = append(t.report.Checks, *t.check)
+		if t.broken {
+			t.report.Features = nil
+			break
+		}
+	}
+	t.report.Objects = t.objects()
+	return t.report, ctx.Err()
+}
+
+func (t *trial) fail(format string, args ...any) {
+	t.check.Problems = withNew(t.check.Problems, format, args...)
+}
+
+func (t *trial) note(format string, args ...any) {
+	t.check.Notes = withNew(t.check.Notes, format, args...)
+}
+
+func withNew(lines []string, format string, args ...any) []string {
+	if line := fmt.Sprintf(format, args...); !slices.Contains(lines, line) {
+		return append(lines, line)
+	}
+	return lines
+}
+
+// try runs a scenario. It returns nil if the provider reports it as Unsupported, which is its right, and if it
+// fails, which is a problem.
+func (t *trial) try(ctx context.Context, what string, s scenario) *effect {
+	s.external = s.external || t.external
+	e, err := t.run(ctx, s)
+	if err != nil {
+		if fault.Of(err).Reason != v1alpha1.ReasonUnsupported {
+			t.fail("%s: %v", what, err)
+			t.broken = true
+		}
+		return nil
+	}
+	t.effects = append(t.effects, e)
+	return e
+}
+
+// objects returns each different object of every effect.
+func (t *trial) objects() []*unstructured.Unstructured {
+	var all []*unstructured.Unstructured
+	seen := map[string]bool{}
+	for _, e := range t.effects {
+		made := slices.Clone(e.platformObjects)
+		for _, o := range e.Objects {
+			made = append(made, o.Content)
+		}
+		for _, u := range made {
+			if digest := object.Digest(u); !seen[digest] {
+				all, seen[digest] = append(all, u), true
+			}
+		}
+	}
+	return all
+}

@@ -1,0 +1,153 @@
+package conformance
+
+import (
+	"embed"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"capstan.dev/capstan/capabilities"
+)
+
+//go:embed suites/*.yaml
+var suiteFiles embed.FS
+
+// tree is a part of a spec or of an object, as decoded JSON.
+type tree = map[string]any
+
+// suite is what is asked of every provider of one capability. Its requests are about the app in app.yaml,
+// deployed as the Addon retail/shop.
+type suite struct {
+	// Settings is the capability's spec.
+	Settings tree `json:"settings"`
+	// Needs lists the other capabilities that the platform declares.
+	Needs []string `json:"needs"`
+	// With holds the other integrations that the Addon asks for.
+	With tree `json:"with"`
+
+	Probes        []probe        `json:"probes"`
+	SettingProbes []settingProbe `json:"settingProbes"`
+	// Text puts TEXT, or WORD where a line break or a slash is refused, in each field that takes any text.
+	Text *textProbe `json:"text"`
+}
+
+// probe asks for one feature. Its entries have names that no other probe uses, so that all can be merged.
+type probe struct {
+	// Field is the one of capabilities.Kind.Fields that the request sets. Without it the probe is about what
+	// follows from With, which no provider may decline.
+	Field string `json:"field"`
+	// As names the feature for people, where Field does not.
+	As      string `json:"as"`
+	Request tree   `json:"request"`
+	With    tree   `json:"with"`
+	// Neutral says that Capstan delivers the feature itself, through facts or allowances.
+	Neutral bool `json:"neutral"`
+	expectation
+}
+
+type settingProbe struct {
+	Name     string `json:"name"`
+	Settings tree   `json:"settings"`
+	expectation
+}
+
+type textProbe struct {
+	Settings tree `json:"settings"`
+	Request  tree `json:"request"`
+	expectation
+}
+
+// expectation holds regular expressions over the JSON of all that a provider makes. They say what any provider
+// must have put somewhere, not where or how.
+type expectation struct {
+	Carries []string `json:"carries"`
+	Omits   []string `json:"omits"`
+}
+
+func loadSuite(kind capabilities.Kind) (*suite, error) {
+	data, err := suiteFiles.ReadFile("suites/" + kind.Key + ".yaml")
+	if err != nil {
+		return nil, err
+	}
+	s := &suite{}
+	if err := yaml.UnmarshalStrict(data, s); err != nil {
+		return nil, fmt.Errorf("the suite of %s: %w", kind.Kind, err)
+	}
+	return s, nil
+}
+
+// merged returns a deep copy of some trees merged, the last winning.
+func merged(layers ...tree) tree {
+	all := tree{}
+	for _, layer := range layers {
+		for key, value := range layer {
+			if inner, ok := value.(tree); ok {
+				below, _ := all[key].(tree)
+				value = merged(below, inner)
+			}
+			all[key] = value
+		}
+	}
+	return all
+}
+
+// without returns a request less one of capabilities.Kind.Fields.
+func without(request tree, field string) tree {
+	less := merged(request)
+	head, rest, nested := strings.Cut(field, ".")
+	if !nested {
+		delete(less, head)
+		return less
+	}
+	steps := strings.Split(rest, ".")
+	for _, entry := range less[head].(tree) {
+		parent := entry.(tree)
+		for _, step := range steps[:len(steps)-1] {
+			parent = parent[step].(tree)
+		}
+		delete(parent, steps[len(steps)-1])
+	}
+	return less
+}
+
+// withPrefix returns a request whose entries' names begin with prefix.
+func withPrefix(request tree, prefix string) tree {
+	renamed := maps.Clone(request)
+	for field, value := range request {
+		if entries, ok := value.(tree); ok {
+			prefixed := tree{}
+			for name, entry := range entries {
+				prefixed[prefix+name] = entry
+			}
+			renamed[field] = prefixed
+		}
+	}
+	return renamed
+}
+
+// filled returns t with the placeholders in its strings replaced.
+func filled(t tree, placeholders *strings.Replacer) tree {
+	result := tree{}
+	for key, value := range t {
+		switch v := value.(type) {
+		case tree:
+			value = filled(v, placeholders)
+		case string:
+			value = placeholders.Replace(v)
+		}
+		result[key] = value
+	}
+	return result
+}
+
+// recode passes a value through JSON into another type.
+func recode[From any](from From, into any) error {
+	data, err := json.Marshal(from)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
