@@ -9,17 +9,16 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
-	yamlv2 "go.yaml.in/yaml/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"capstan.dev/capstan/internal/limits"
 	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
 )
 
 // A record is JSON, gzipped, in base64. Capstan writes it as two gzip members, which a reader joins: the first holds
@@ -88,23 +87,15 @@ func (r *Release) body() (body storedBody, err error) {
 	}
 	var manifest strings.Builder
 	for _, o := range r.Objects {
-		text, err := toYAML(o)
-		if err != nil {
-			return body, err
-		}
 		// A file's name is the chart author's text, and must stay within its comment.
 		source := strconv.Quote(cmp.Or(o.Source, r.Chart.Name))
 		manifest.WriteString("---\n" + sourceComment + source[1:len(source)-1] + "\n")
-		manifest.Write(text)
+		manifest.Write(toYAML(o))
 	}
 	body.Manifest = manifest.String()
 	for _, h := range r.Hooks {
-		text, err := toYAML(h.Object)
-		if err != nil {
-			return body, err
-		}
 		body.Hooks = append(body.Hooks, storedHook{
-			Name: h.Content.GetName(), Kind: h.Content.GetKind(), Path: h.Source, Manifest: string(text),
+			Name: h.Content.GetName(), Kind: h.Content.GetKind(), Path: h.Source, Manifest: string(toYAML(h.Object)),
 			Events: h.Events, Weight: h.Weight, DeletePolicies: h.DeletePolicies,
 		})
 	}
@@ -113,34 +104,12 @@ func (r *Release) body() (body storedBody, err error) {
 
 const sourceComment = "# Source: "
 
-// toYAML uses the library that Helm parses with, so that both agree on what needs quotes.
-func toYAML(o model.Object) ([]byte, error) {
-	text, err := yamlv2.Marshal(o.Content.Object)
-	if err != nil {
-		return nil, fmt.Errorf("writing %s as YAML: %w", o.Ref(), err)
-	}
-	if bytes.Contains(text, []byte(mergeKey+":")) && hasMergeKey(o.Content.Object) {
-		text, err = json.Marshal(o.Content.Object) // The library writes this key without the quotes that it needs.
-		return append(text, '\n'), err
-	}
+func toYAML(o model.Object) []byte {
+	text := object.AppendYAML(nil, o.Content.Object)
 	if len(bytes.TrimSpace(text)) != len(text)-1 { // Helm trims each document, which would cut its last string short.
 		text = append(text, "...\n"...)
 	}
-	return text, nil
-}
-
-const mergeKey = "<<"
-
-func hasMergeKey(value any) bool {
-	switch value := value.(type) {
-	case map[string]any:
-		_, found := value[mergeKey]
-		return found || slices.ContainsFunc(slices.Collect(maps.Values(value)), hasMergeKey)
-	case []any:
-		return slices.ContainsFunc(value, hasMergeKey)
-	default:
-		return false
-	}
+	return text
 }
 
 func encodeRecord(info storedInfo, body storedBody, level int) ([]byte, error) {

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
@@ -121,12 +122,17 @@ func render(call *worker.Call, request renderRequest) (renderResult, error) {
 	}
 
 	var parser documentParser
-	crds, err := parser.crds(c)
-	if err != nil {
-		return none, err
-	}
+	parseCRDs := sync.OnceValues(func() ([]document, error) { return parser.crds(c) })
 	if request.InstallCRDs {
+		crds, err := parseCRDs()
+		if err != nil {
+			return none, err
+		}
 		caps = withCRDs(caps, crds)
+	} else { // They can take as long as the templates, which here do not need them.
+		var beside sync.WaitGroup
+		beside.Go(func() { _, _ = parseCRDs() })
+		defer beside.Wait()
 	}
 	top, err := chartutil.ToRenderValuesWithSchemaValidation(c, values, request.Release, caps, true)
 	if err != nil {
@@ -141,7 +147,10 @@ func render(call *worker.Call, request renderRequest) (renderResult, error) {
 	if err != nil {
 		return none, templateError(err, lookups.failure)
 	}
-	result := renderResult{CRDs: crds, Notes: files[path.Join(c.Name(), "templates", notesFile)]}
+	result := renderResult{Notes: files[path.Join(c.Name(), "templates", notesFile)]}
+	if result.CRDs, err = parseCRDs(); err != nil {
+		return none, err
+	}
 	result.Manifests, err = parser.templates(files)
 	return result, cmp.Or(err, limits.ValuesSize.Check("the chart's "+notesFile, len(result.Notes)))
 }

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	"golang.org/x/crypto/ssh"
@@ -63,6 +64,30 @@ func (r repo) serveHTTP() *server {
 	return serve(r.t, &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: env, Stderr: io.Discard}, plain)
 }
 
+// listen returns the address at which handle serves connections.
+func (r repo) listen(handle func(net.Conn)) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	NewWithT(r.t).Expect(err).NotTo(HaveOccurred())
+	r.t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go func() {
+				handle(conn)
+				_ = conn.Close()
+			}()
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func (r repo) serveDaemon() string {
+	return "git://" + r.listen(func(conn net.Conn) {
+		cmd := exec.Command("git", "daemon", "--inetd", "--log-destination=none", "--export-all", "--base-path="+r.dir)
+		cmd.Env, cmd.Stdin, cmd.Stdout = gitEnv, conn, conn
+		_ = cmd.Run()
+	}) + "/.git"
+}
+
 // serveSSH returns the repository's URL, and credentials that the server accepts.
 func (r repo) serveSSH() (string, Credentials) {
 	g := NewWithT(r.t)
@@ -76,23 +101,15 @@ func (r repo) serveSSH() (string, Credentials) {
 		return nil, nil
 	}}
 	config.AddHostKey(signer)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	g.Expect(err).NotTo(HaveOccurred())
-	r.t.Cleanup(func() { _ = listener.Close() })
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go r.uploadPack(conn, config)
-		}
-	}()
+	address := r.listen(func(conn net.Conn) { r.uploadPack(conn, config) })
 	private, err := ssh.MarshalPrivateKey(key, "")
 	g.Expect(err).NotTo(HaveOccurred())
-	return "ssh://git@" + listener.Addr().String() + "/app.git", Credentials{
-		SSHKey: pem.EncodeToMemory(private), KnownHosts: []byte(knownhosts.Line([]string{listener.Addr().String()}, signer.PublicKey())),
+	return "ssh://git@" + address + "/app.git", Credentials{
+		SSHKey: pem.EncodeToMemory(private), KnownHosts: []byte(knownhosts.Line([]string{address}, signer.PublicKey())),
 	}
 }
 
 func (r repo) uploadPack(conn net.Conn, config *ssh.ServerConfig) {
-	defer func() { _ = conn.Close() }()
 	_, channels, global, err := ssh.NewServerConn(conn, config)
 	if err != nil {
 		return
@@ -142,7 +159,7 @@ func TestGitRefsOverEveryTransport(t *testing.T) {
 	web.requireLogin()
 	sshURL, sshKey := repository.serveSSH()
 
-	for url, credentials := range map[string]Credentials{web.URL + "/.git": login, sshURL: sshKey, repository.dir: {}} {
+	for url, credentials := range map[string]Credentials{web.URL + "/.git": login, sshURL: sshKey, repository.serveDaemon(): {}, repository.dir: {}} {
 		g := NewWithT(t)
 		resolve := func(request Request) (*Chart, error) {
 			return newResolver(t, Options{Local: url == repository.dir}).Resolve(t.Context(), request.as(credentials))
@@ -177,6 +194,26 @@ func TestGitRefsOverEveryTransport(t *testing.T) {
 		"needs known_hosts":         {SSHKey: sshKey.SSHKey},
 	} {
 		g.Expect(r.Resolve(t.Context(), gitRequest(sshURL, "", "").as(credentials))).Error().To(stall(want))
+	}
+}
+
+func TestAServerThatAllowsItIsAskedForOneOldCommit(t *testing.T) {
+	g, repository := NewWithT(t), newRepo(t)
+	old := repository.commit(map[string]string{"Chart.yaml": chartYAML("app", "1.0.0")})
+	repository.commit(map[string]string{"Chart.yaml": chartYAML("app", "2.0.0")})
+	repository.git("config", "uploadpack.allowReachableSHA1InWant", "true")
+	r, url := newResolver(t, Options{}), repository.serveHTTP().URL+"/.git"
+	g.Expect(r.Resolve(t.Context(), gitRequest(url, old, ""))).To(beChart(t, "1.0.0", false))
+	g.Expect(r.Resolve(t.Context(), gitRequest(url, strings.Repeat("a", 40), ""))).Error().To(stall("^spec.source.git.ref: "))
+}
+
+func TestAGitServerThatHangsGivesATransientFault(t *testing.T) {
+	repository, r := newRepo(t), newResolver(t, Options{})
+	_, key := repository.serveSSH()
+	silent := repository.listen(func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })
+	r.network.patience = 200 * time.Millisecond
+	for _, scheme := range []string{"http", "ssh", "git"} {
+		NewWithT(t).Expect(r.Resolve(t.Context(), gitRequest(scheme+"://"+silent+"/app.git", "", "").as(key))).Error().To(beTransient(silent), scheme)
 	}
 }
 

@@ -1,7 +1,11 @@
 package source
 
 import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -164,13 +168,44 @@ func TestTLS(t *testing.T) {
 
 	g.Expect(r.Resolve(t.Context(), clear.chart("1.0.0").with(withTLS).as(login))).Error().To(stall("plainHTTP"))
 	g.Expect(clear.seen("")).To(BeEmpty(), "nothing falls back to plain HTTP")
-	for s, request := range func() map[*server]Request {
-		repository := serveRepository(t, secure, "", "1.0.0")
-		return map[*server]Request{private: private.chart("1.0.0").with(withTLS), repository: repository.entry("1.0.0")}
-	}() {
+	repository := serveRepository(t, secure, "", "1.0.0")
+	for s, request := range map[*server]Request{private: private.chart("1.0.0").with(withTLS), repository: repository.entry("1.0.0")} {
 		g.Expect(r.Resolve(t.Context(), request)).Error().To(stall("is not trusted .*ca.crt"))
 		g.Expect(r.Resolve(t.Context(), request.as(Credentials{CA: s.ca()}))).To(beChart(t, "1.0.0", false))
 	}
+}
+
+func TestAClientCertificateIsPresented(t *testing.T) {
+	g, r := NewWithT(t), newResolver(t, Options{})
+	s := serveRepository(t, func(s *httptest.Server) {
+		s.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
+		s.StartTLS()
+	}, "", "1.0.0")
+	key, err := x509.MarshalPKCS8PrivateKey(s.TLS.Certificates[0].PrivateKey)
+	g.Expect(err).NotTo(HaveOccurred())
+	identified := Credentials{CA: s.ca(), ClientCert: s.ca(), ClientKey: pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})}
+	g.Expect(r.Resolve(t.Context(), s.entry("1.0.0").as(identified))).To(beChart(t, "1.0.0", false))
+	g.Expect(r.Resolve(t.Context(), s.entry("1.0.0").as(Credentials{CA: s.ca()}))).Error().To(HaveOccurred())
+}
+
+func TestARegistrysTokenServiceGetsTheLogin(t *testing.T) {
+	g, s := NewWithT(t), serveRegistry(t, "1.0.0")
+	s.intercept = func(w http.ResponseWriter, r *http.Request) bool {
+		_, password, _ := r.BasicAuth()
+		switch {
+		case r.Header.Get("Authorization") == "Bearer granted":
+			return false
+		case r.URL.Path == "/token" && password == login.Password:
+			_, _ = w.Write([]byte(`{"token": "granted"}`))
+		default:
+			w.Header().Set("WWW-Authenticate", `Bearer realm="`+s.URL+`/token",service="test"`)
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		return true
+	}
+	r := newResolver(t, Options{AllowedSources: []string{s.oci("/charts")}})
+	g.Expect(r.Resolve(t.Context(), s.chart("1.0.0").as(login))).To(beChart(t, "1.0.0", false))
+	g.Expect(r.Resolve(t.Context(), s.chart("1.0.0"))).Error().To(stall("401 Unauthorized"))
 }
 
 func TestARepositorysCredentialsStayOnItsHost(t *testing.T) {

@@ -135,6 +135,8 @@ func (p *process) causeOfDeath(task string) error {
 		return failure
 	case fatal != "":
 		return crashed(task, fatal)
+	case strings.HasPrefix(p.stderr.data.String(), "panic: "):
+		return crashed(task, "a panic")
 	default:
 		return fmt.Errorf("%w: %w", errLost, fault.Retry(v1alpha1.ReasonLimitExceeded,
 			"%s ended with %q; if that repeats, check the memory limit of Capstan's container", task, p.cmd.ProcessState))

@@ -57,6 +57,9 @@ var (
 			return recurse(0), nil
 		case "panic":
 			panic("canary")
+		case "panic aside":
+			go panic("canary")
+			time.Sleep(time.Minute)
 		case "fail":
 			return 0, errors.Join(
 				fault.Stall(v1alpha1.ReasonRenderFailed, "first").At("spec.a"),
@@ -132,11 +135,12 @@ func TestACachedValueIsSentOnlyOnAMiss(t *testing.T) {
 
 func TestAnOverrunNamesItsLimitAndThePoolCarriesOn(t *testing.T) {
 	for what, want := range map[string]string{
-		"spin":     "the task exceeds the limit TaskTime",
-		"hoard":    "the task exceeds the limit TaskMemory",
-		"allocate": "the task exceeds the limit TaskMemory",
-		"recurse":  "the task exceeds the limit TaskStack",
-		"panic":    "the task crashed its worker: a panic of type string",
+		"spin":        "the task exceeds the limit TaskTime",
+		"hoard":       "the task exceeds the limit TaskMemory",
+		"allocate":    "the task exceeds the limit TaskMemory",
+		"panic aside": "the task crashed its worker: a panic",
+		"recurse":     "the task exceeds the limit TaskStack",
+		"panic":       "the task crashed its worker: a panic of type string",
 	} {
 		t.Run(what, func(t *testing.T) {
 			options := Options{Size: 1}
