@@ -28,6 +28,8 @@ type Store struct {
 	slots     map[model.Key]slot
 	claims    map[string]model.Key
 	listeners []func(model.Key)
+	// external are told only of changes that the Store did not make.
+	external []func(model.Key)
 }
 
 // slot is what is known of one Addon's Secret.
@@ -52,6 +54,9 @@ func NewStore(client *kube.Client, namespace string) *Store {
 // Register before calling Watch.
 func (s *Store) OnChange(listener func(model.Key)) { s.listeners = append(s.listeners, listener) }
 
+// OnExternalChange is OnChange for what others do to Records, as an installer or a restore does.
+func (s *Store) OnExternalChange(listener func(model.Key)) { s.external = append(s.external, listener) }
+
 // Watch keeps the Store current until ctx ends. It returns once every Record has been read.
 func (s *Store) Watch(ctx context.Context) error {
 	synced := make(chan struct{})
@@ -64,7 +69,7 @@ func (s *Store) Watch(ctx context.Context) error {
 		Synced: func(version string) {
 			for _, key := range s.keys() {
 				if !listed[key] {
-					s.set(key, slot{resourceVersion: version})
+					s.put(key, slot{resourceVersion: version}, false)
 				}
 			}
 			clear(listed)
@@ -231,6 +236,11 @@ func (s *Store) put(key model.Key, next slot, own bool) {
 	s.mu.Unlock()
 	for _, listener := range s.listeners {
 		listener(key)
+	}
+	if !own {
+		for _, listener := range s.external {
+			listener(key)
+		}
 	}
 }
 

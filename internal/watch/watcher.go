@@ -198,6 +198,15 @@ func (w *Watcher) FollowAddon(addon, other model.Key) { w.follow(addon, addonTop
 // AddonChanged wakes those that follow an Addon.
 func (w *Watcher) AddonChanged(addon model.Key) { w.notify(addonTopic(addon)) }
 
+// Nudge wakes an Addon as if something that it follows had changed.
+func (w *Watcher) Nudge(addon model.Key) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.follower(addon).epoch++; w.wake != nil {
+		w.wake(addon)
+	}
+}
+
 // Epoch counts the changes to what an Addon follows, Summaries aside. While it holds, what was read still does.
 func (w *Watcher) Epoch(addon model.Key) uint64 {
 	w.mu.Lock()

@@ -66,11 +66,6 @@ func (p *Planner) surplus(steps []model.Step) []model.Entry {
 	})
 }
 
-// Prune plans the removal of what a deploy's steps leave out, from a fresh read.
-func (p *Planner) Prune(ctx context.Context, steps []model.Step) ([]model.Step, []model.Problem, error) {
-	return p.Remove(ctx, p.surplus(steps), Pruning)
-}
-
 // Remove plans letting go of entries, in the order of deletion. It needs no Bundle.
 func (p *Planner) Remove(ctx context.Context, entries []model.Entry, occasion Occasion) ([]model.Step, []model.Problem, error) {
 	p.prepare()

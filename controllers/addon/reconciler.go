@@ -1,0 +1,207 @@
+// Package addon reconciles Addons. The engine does the work; this is its wiring to a manager, and status.
+package addon
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/engine"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/kube"
+	"capstan.dev/capstan/internal/model"
+)
+
+const (
+	// quickDeploy is how long a deploy may run before status says that it is running. Most end sooner, and then
+	// cost one write of status instead of two. Until then observedGeneration tells that there is more to come.
+	quickDeploy = time.Second
+	// fleetingErrors is how many errors of no known cause, such as write conflicts, pass before status shows one.
+	fleetingErrors = 3
+)
+
+type reconciler struct {
+	engine *engine.Engine
+	client client.Client
+	events events.EventRecorder
+
+	mu    sync.Mutex
+	memos map[model.Key]*memo
+}
+
+// memo is what the reconciler remembers of an Addon.
+type memo struct {
+	// written is the Addon as the last write left it, until the cache has caught up.
+	written *v1alpha1.Addon
+	errors  int
+	gauges  gauges
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	key := req.NamespacedName
+	addon, err := r.fetch(ctx, key)
+	if apierrors.IsNotFound(err) {
+		r.forget(key)
+		return reconcile.Result{}, r.engine.Sweep(ctx, key)
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+
+	var report engine.Report
+	if addon.DeletionTimestamp == nil {
+		if err := r.setFinalizer(ctx, addon, controllerutil.AddFinalizer); err != nil {
+			return reconcile.Result{}, ignoreOutdated(err)
+		}
+		report = r.engine.Reconcile(ctx, addon)
+	} else {
+		if !controllerutil.ContainsFinalizer(addon, v1alpha1.Finalizer) {
+			return reconcile.Result{}, nil
+		}
+		report = r.engine.Remove(ctx, addon)
+	}
+	r.announce(ctx, addon, report.Events)
+	if addon.DeletionTimestamp != nil && report.Unfinished == nil {
+		return reconcile.Result{}, ignoreOutdated(r.setFinalizer(ctx, addon, controllerutil.RemoveFinalizer))
+	}
+
+	if wait := r.statusCanWait(ctx, addon, report); wait > 0 {
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
+	return reconcile.Result{RequeueAfter: report.RetryAfter}, ignoreOutdated(r.writeStatus(ctx, addon, report))
+}
+
+// ignoreOutdated drops an error that only says that the Addon has changed, which brings another reconcile anyway.
+func ignoreOutdated(err error) error {
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
+}
+
+func (r *reconciler) memo(key model.Key) *memo {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.memos[key] == nil {
+		r.memos[key] = &memo{}
+	}
+	return r.memos[key]
+}
+
+func (r *reconciler) forget(key model.Key) {
+	r.memo(key).gauges.drop(key)
+	r.mu.Lock()
+	delete(r.memos, key)
+	r.mu.Unlock()
+	r.engine.Forget(key)
+}
+
+// fetch returns the Addon from the cache, unless the reconciler has written a newer one.
+func (r *reconciler) fetch(ctx context.Context, key model.Key) (*v1alpha1.Addon, error) {
+	addon := &v1alpha1.Addon{}
+	if err := r.client.Get(ctx, key, addon); err != nil {
+		return nil, err
+	}
+	m := r.memo(key)
+	if m.written != nil && kube.Newer(m.written.ResourceVersion, addon.ResourceVersion) {
+		return m.written.DeepCopy(), nil
+	}
+	m.written = nil
+	return addon, nil
+}
+
+func (r *reconciler) setFinalizer(ctx context.Context, addon *v1alpha1.Addon, change func(client.Object, string) bool) error {
+	if !change(addon, v1alpha1.Finalizer) {
+		return nil
+	}
+	type metadata struct {
+		Finalizers      []string `json:"finalizers"`
+		ResourceVersion string   `json:"resourceVersion"`
+	}
+	patch, err := json.Marshal(map[string]metadata{"metadata": {addon.Finalizers, addon.ResourceVersion}})
+	if err == nil {
+		err = r.client.Patch(ctx, addon, client.RawPatch(types.MergePatchType, patch))
+	}
+	if err != nil {
+		return fmt.Errorf("update the finalizer: %w", err)
+	}
+	r.memo(model.KeyOf(addon)).written = addon.DeepCopy()
+	return nil
+}
+
+// statusCanWait returns how soon to look again if the report is of a state too brief to be worth writing, or else 0.
+func (r *reconciler) statusCanWait(ctx context.Context, addon *v1alpha1.Addon, report engine.Report) time.Duration {
+	m, cause := r.memo(model.KeyOf(addon)), obstacle(addon, report)
+	if cause != nil && cause.Class == fault.Transient && cause.Reason == v1alpha1.ReasonReconcileFailed {
+		log.FromContext(ctx).V(1).Info("Reconciling failed and will be tried again", "error", cause.Error())
+		if m.errors++; m.errors <= fleetingErrors {
+			return report.RetryAfter
+		}
+		return 0
+	}
+	m.errors = 0
+	if cause == nil || cause.Reason != v1alpha1.ReasonProgressing || report.Record == nil || report.Record.Attempt == nil ||
+		addon.DeletionTimestamp != nil || len(addon.Status.Conditions) > 0 && addon.Status.ObservedGeneration == addon.Generation {
+		return 0
+	}
+	wait := time.Until(report.Record.Attempt.Began.Add(quickDeploy))
+	if report.RetryAfter > 0 {
+		wait = min(wait, report.RetryAfter)
+	}
+	return max(wait, 0)
+}
+
+// writeStatus replaces the Addon's status, if it has changed.
+func (r *reconciler) writeStatus(ctx context.Context, addon *v1alpha1.Addon, report engine.Report) error {
+	status := statusOf(addon, report)
+	key := model.KeyOf(addon)
+	r.memo(key).gauges.set(key, status)
+	if equality.Semantic.DeepEqual(status, addon.Status) {
+		return nil
+	}
+	r.announce(ctx, addon, transitions(addon.Status, status, report.Events))
+
+	type operation struct {
+		Op    string               `json:"op"`
+		Path  string               `json:"path"`
+		Value v1alpha1.AddonStatus `json:"value"`
+	}
+	patch, err := json.Marshal([]operation{{Op: "add", Path: "/status", Value: status}})
+	if err != nil {
+		return err
+	}
+	written := &v1alpha1.Addon{}
+	written.Namespace, written.Name = addon.Namespace, addon.Name
+	if err := r.client.Status().Patch(ctx, written, client.RawPatch(types.JSONPatchType, patch)); err != nil {
+		return fmt.Errorf("write status: %w", err)
+	}
+	r.memo(key).written = written
+	return nil
+}
+
+// announce sends events, and logs and counts them.
+func (r *reconciler) announce(ctx context.Context, addon *v1alpha1.Addon, happened []engine.Event) {
+	const noteLimit = 1000 // The API server refuses a longer note.
+	for _, e := range happened {
+		kind := corev1.EventTypeNormal
+		if e.Warning {
+			kind = corev1.EventTypeWarning
+		}
+		log.FromContext(ctx).Info(e.Message, "reason", e.Reason, "type", kind)
+		r.events.Eventf(addon, nil, kind, string(e.Reason), "Reconcile", "%s", truncate(e.Message, noteLimit))
+		count(model.KeyOf(addon), e)
+	}
+}

@@ -1,0 +1,87 @@
+package addon
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/engine"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/rollout"
+)
+
+// reconcileTimeout only guards against a bug: a reconcile waits for nothing, and each request has its own limit.
+const reconcileTimeout = 10 * time.Minute
+
+// Options is what the controller works with.
+type Options struct {
+	Engine   *engine.Engine
+	Platform *rollout.Store
+	// Concurrency is how many Addons are reconciled at once.
+	Concurrency int
+}
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// Setup adds the controller to a manager, and returns the function that wakes an Addon. Call it before the Engine's
+// Records and the Platform begin to watch.
+func Setup(mgr ctrl.Manager, o Options) (wake func(model.Key), err error) {
+	var running atomic.Pointer[queue]
+	wake = func(key model.Key) {
+		// Until the controller runs there is nothing to miss: it begins with every Addon.
+		if q := running.Load(); q != nil {
+			(*q).Add(reconcile.Request{NamespacedName: key})
+		}
+	}
+	records, watcher := o.Engine.Records, o.Engine.Watcher
+	records.OnChange(watcher.AddonChanged)
+	records.OnExternalChange(wake)
+	o.Platform.OnChange(func(addons []model.Key) {
+		if addons == nil {
+			addons = o.Engine.Known()
+		}
+		for _, key := range addons {
+			wake(key)
+		}
+	})
+
+	return wake, ctrl.NewControllerManagedBy(mgr).For(&v1alpha1.Addon{}).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: o.Concurrency,
+			ReconciliationTimeout:   reconcileTimeout,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 30*time.Second),
+		}).
+		Watches(&v1alpha1.Addon{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, addon client.Object) []reconcile.Request {
+			watcher.AddonChanged(client.ObjectKeyFromObject(addon))
+			return nil
+		})).
+		WatchesRawSource(source.Func(func(ctx context.Context, q queue) error {
+			running.Store(&q)
+			go wakeStrays(ctx, mgr, o.Engine, wake)
+			return nil
+		})).
+		Complete(&reconciler{
+			engine: o.Engine, client: mgr.GetClient(), events: mgr.GetEventRecorder("capstan"), memos: map[model.Key]*memo{},
+		})
+}
+
+// wakeStrays has the Records of Addons that went while no operator ran looked at.
+func wakeStrays(ctx context.Context, mgr ctrl.Manager, e *engine.Engine, wake func(model.Key)) {
+	if !mgr.GetCache().WaitForCacheSync(ctx) {
+		return
+	}
+	for _, r := range e.Records.List() {
+		if addon, err := e.Addon(ctx, r.Key()); addon == nil && err == nil {
+			wake(r.Key())
+		}
+	}
+}

@@ -1,0 +1,155 @@
+// Package controllers assembles the operator. Its options name internal types, so it is not for use as a library.
+package controllers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/controllers/addon"
+	"capstan.dev/capstan/controllers/capability"
+	"capstan.dev/capstan/internal/cue"
+	"capstan.dev/capstan/internal/engine"
+	"capstan.dev/capstan/internal/engine/compile"
+	"capstan.dev/capstan/internal/fields"
+	"capstan.dev/capstan/internal/kube"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/provider"
+	"capstan.dev/capstan/internal/record"
+	"capstan.dev/capstan/internal/rollout"
+	"capstan.dev/capstan/internal/source"
+	"capstan.dev/capstan/internal/watch"
+	"capstan.dev/capstan/internal/worker"
+)
+
+// LeaseName names the Lease that the leading replica holds.
+const LeaseName = "capstan"
+
+// Options configures the operator.
+type Options struct {
+	Config    *rest.Config
+	Namespace string
+	Pool      *worker.Pool
+	Sources   *source.Resolver
+	Images    model.ImagePolicy
+	// InitialDeploy is the default for Addons that do not say who deploys them first.
+	InitialDeploy v1alpha1.Deployer
+	// Installer runs the controllers as the installer, which waits for no other. Dir then gives the folder that an
+	// Addon's source.path is relative to.
+	Installer bool
+	Dir       func(addon model.Key) string
+
+	Concurrency int
+	LeaderElect bool
+	// The addresses to serve on. "0" serves nothing.
+	MetricsAddress, ProbeAddress, ProfileAddress string
+}
+
+// Run runs the operator until ctx ends, or it loses its lease.
+func Run(ctx context.Context, o Options) error {
+	mgr, err := newManager(o)
+	if err != nil {
+		return err
+	}
+	cluster, err := kube.Connect(o.Config)
+	if err != nil {
+		return err
+	}
+	if _, err := cluster.Exact(ctx, v1alpha1.GroupVersion.WithKind("Addon")); kube.IsNotServed(err) {
+		return errors.New("the cluster lacks Capstan's CRDs; apply the output of capstan manifests, or run capstan install")
+	} else if err != nil {
+		return err
+	}
+	records, platform, watcher := record.NewStore(cluster, o.Namespace), rollout.NewStore(cluster, o.Namespace), watch.New(cluster)
+	providers := provider.NewRuntime(cue.New(o.Pool))
+	deployer := engine.New(engine.Options{
+		Client: cluster, Records: records, Watcher: watcher, Pool: o.Pool,
+		Compiler:  compile.New(compile.Options{Pool: o.Pool, Sources: o.Sources, Providers: providers}),
+		Namespace: o.Namespace, Images: o.Images, Capabilities: platform.Capabilities,
+		InitialDeploy: o.InitialDeploy, Installer: o.Installer, Dir: o.Dir,
+		Addon: func(ctx context.Context, key model.Key) (*v1alpha1.Addon, error) {
+			found := &v1alpha1.Addon{}
+			if err := mgr.GetClient().Get(ctx, key, found, client.UnsafeDisableDeepCopy); err != nil {
+				return nil, client.IgnoreNotFound(err)
+			}
+			return found, nil
+		},
+	})
+	wake, err := addon.Setup(mgr, addon.Options{Engine: deployer, Platform: platform, Concurrency: o.Concurrency})
+	if err != nil {
+		return fmt.Errorf("set up the Addon controller: %w", err)
+	}
+	if err := capability.Setup(mgr, capability.Options{
+		Namespace: o.Namespace, Client: cluster, Records: records, Platform: platform, Providers: providers,
+		Cluster: deployer.Cluster, OnAPIsChange: watcher.OnAPIsChange,
+	}); err != nil {
+		return err
+	}
+	if err := addProbes(ctx, mgr, cluster); err != nil {
+		return err
+	}
+
+	// Every replica keeps its stores current, so that a standby can take over at once.
+	ctx, stop := context.WithCancel(ctrl.LoggerInto(ctx, mgr.GetLogger()))
+	defer stop()
+	watcher.Start(ctx, wake)
+	if err := errors.Join(records.Watch(ctx), platform.Watch(ctx)); err != nil {
+		return fmt.Errorf("read the records in namespace %s: %w", o.Namespace, err)
+	}
+	return mgr.Start(ctx)
+}
+
+func newManager(o Options) (ctrl.Manager, error) {
+	scheme := runtime.NewScheme()
+	if err := v1alpha1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	unthrottled := rest.CopyConfig(o.Config)
+	unthrottled.QPS = -1
+	return ctrl.NewManager(unthrottled, ctrl.Options{
+		Scheme:                        scheme,
+		Cache:                         cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Client:                        client.Options{FieldOwner: fields.Manager},
+		Controller:                    config.Controller{SkipNameValidation: new(o.Installer)},
+		Metrics:                       metricsserver.Options{BindAddress: o.MetricsAddress},
+		HealthProbeBindAddress:        o.ProbeAddress,
+		PprofBindAddress:              o.ProfileAddress,
+		LeaderElection:                o.LeaderElect,
+		LeaderElectionID:              LeaseName,
+		LeaderElectionNamespace:       o.Namespace,
+		LeaderElectionReleaseOnCancel: true,
+	})
+}
+
+// addProbes makes a replica ready while it has read every Addon and can reach the API server. It stays live through
+// an outage, which a restart would not cure.
+func addProbes(ctx context.Context, mgr ctrl.Manager, cluster *kube.Client) error {
+	addons, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.Addon{}, cache.BlockUntilSynced(false))
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		mgr.AddHealthzCheck("process", healthz.Ping),
+		mgr.AddReadyzCheck("addons", func(*http.Request) error {
+			if !addons.HasSynced() {
+				return errors.New("still reading the Addons")
+			}
+			return nil
+		}),
+		mgr.AddReadyzCheck("api-server", func(r *http.Request) error {
+			return cluster.Core.RESTClient().Get().AbsPath("/version").Timeout(2 * time.Second).Do(r.Context()).Error()
+		}),
+	)
+}

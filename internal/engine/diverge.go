@@ -1,0 +1,225 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/helm"
+	"capstan.dev/capstan/internal/lifecycle"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
+	"capstan.dev/capstan/internal/watch"
+)
+
+// foreignRevision reports whether someone else wrote the Helm release's latest revision, and it was not taken over.
+func (p *pass) foreignRevision() bool {
+	newest := p.newest()
+	return newest.Number > 0 && newest.Addon != p.key && newest.Number != p.record.TakenOver
+}
+
+// divergence says how the deployed release has stopped being what the Addon deployed or asked for, if it has.
+func (p *pass) divergence() string {
+	newest := p.newest()
+	switch {
+	case !p.record.Released():
+		return ""
+	case p.record.HelmRevision > 0 && (newest.Number == 0 || newest.Status == helm.StatusUninstalling || newest.Status == helm.StatusUninstalled):
+		return fmt.Sprintf("someone else uninstalled Helm release %s", p.releaseKey())
+	case p.foreignRevision():
+		return fmt.Sprintf("someone else wrote revision %d of Helm release %s, which is %s", newest.Number, p.releaseKey(), newest.Status)
+	}
+	return p.record.Diverged
+}
+
+// yieldToOtherDeployer ends an Attempt that someone else has deployed over, or is uninstalling.
+func (p *pass) yieldToOtherDeployer(ctx context.Context) error {
+	attempt, newest := p.record.Attempt, p.newest()
+	if attempt == nil || attempt.Operation == model.Sync || p.record.HelmRevision == 0 {
+		return nil
+	}
+	overtaken := p.foreignRevision() && newest.Number >= p.record.HelmRevision
+	uninstalled := newest.Number == p.record.HelmRevision && (newest.Status == helm.StatusUninstalling || newest.Status == helm.StatusUninstalled)
+	if !overtaken && !uninstalled {
+		return nil
+	}
+	before := p.record
+	p.record = before.Clone()
+	p.abandonAttempt(fmt.Sprintf("Given up: someone else changed Helm release %s meanwhile", p.releaseKey()))
+	if !p.record.Released() {
+		p.record.Compiled = model.Provenance{}
+	}
+	if err := p.save(ctx); err != nil {
+		p.record = before
+		return err
+	}
+	return nil
+}
+
+// meetExistingRelease adjusts a course that deploys a chart to a Helm release that the Record does not account for.
+func (p *pass) meetExistingRelease(ctx context.Context, c *course) error {
+	newest := p.newest()
+	switch {
+	case newest.Number == 0 || !c.bundle.HasChart():
+		return nil
+	case newest.Addon == p.key && len(p.record.History) == 0:
+		return p.recoverRecord(ctx, c)
+	case !p.foreignRevision():
+		var err error
+		c.previous, err = p.previousBundle(ctx)
+		return err
+	case newest.Status.Pending() || newest.Status == helm.StatusUninstalling:
+		return fault.Wait(v1alpha1.ReasonReleaseInProgress,
+			"revision %d of Helm release %s is %s by someone else; if they have stopped, roll it back or delete its record",
+			newest.Number, p.releaseKey(), newest.Status)
+	}
+	p.record.TakenOver = newest.Number
+	if newest.Status == helm.StatusUninstalled {
+		return nil
+	}
+	if !p.record.Released() {
+		return p.adoptRelease(ctx, c)
+	}
+	release, err := p.readRelease(ctx, newest.Number)
+	if err != nil {
+		return err
+	}
+	c.previous = &model.Bundle{Release: &model.Release{Objects: release.Objects}}
+	_, err = p.inherit(ctx, itemsOf(release), true)
+	return err
+}
+
+// previousBundle returns what the live objects were last written from in full.
+func (p *pass) previousBundle(ctx context.Context) (*model.Bundle, error) {
+	over := p.record.TakenOver
+	if over == 0 || !p.record.Released() || p.record.Deployed.Inherited && over == p.handedOverRevision() ||
+		!slices.ContainsFunc(p.revisions, func(r watch.Revision) bool { return r.Number == over }) {
+		return p.unpack(ctx, p.record.Deployed)
+	}
+	release, err := p.readRelease(ctx, over)
+	if err != nil {
+		return nil, err
+	}
+	return &model.Bundle{Release: &model.Release{Objects: release.Objects}}, nil
+}
+
+// handedOverRevision is the Helm revision of sequence 0, while history has it.
+func (p *pass) handedOverRevision() int {
+	return p.record.History[len(p.record.History)-1].HelmRevision
+}
+
+// adoptRelease lets a course go on over someone else's Helm release of the same name only if the Addon says Adopt.
+func (p *pass) adoptRelease(ctx context.Context, c *course) error {
+	newest := p.newest()
+	problem := model.Problem{
+		Reason: v1alpha1.ReasonPreexistingObjects,
+		Ref:    object.Ref{Kind: object.Secret.Kind, Namespace: p.record.TargetNamespace, Name: helm.ReleaseSecretName(p.record.ReleaseName, newest.Number)},
+		Message: fmt.Sprintf("is the record of Helm release %s (if an installer deployed it for this Addon, set spec.lifecycle.initialDeploy to Installer; "+
+			"otherwise choose another spec.releaseName)", p.releaseKey()),
+	}
+	if newest.Addon != (model.Key{}) {
+		p.Watcher.FollowAddon(p.key, newest.Addon)
+		other, err := p.Addon(ctx, newest.Addon)
+		if err != nil {
+			return err
+		}
+		if other != nil {
+			problem.Message = fmt.Sprintf("is the record of the Helm release of Addon %s", newest.Addon)
+			c.problems = append(c.problems, problem)
+			return nil
+		}
+	}
+	own := p.addon.Spec.Lifecycle
+	if own.Create != v1alpha1.CreateAdopt && !slices.ContainsFunc(own.Rules, func(r v1alpha1.LifecycleRule) bool { return r.Create == v1alpha1.CreateAdopt }) {
+		c.problems = append(c.problems, problem)
+	}
+	return nil
+}
+
+// recoverRecord rebuilds a Record from the Helm release that the Addon wrote earlier. The Record may have been lost, or
+// the Addon deleted with all its objects orphaned. If the release is what the spec calls for, nothing is deployed.
+func (p *pass) recoverRecord(ctx context.Context, c *course) error {
+	newest := p.newest()
+	release, err := p.readRelease(ctx, newest.Number)
+	if err != nil {
+		return err
+	}
+	sequence, _ := strconv.ParseInt(release.Labels[v1alpha1.LabelSequence], 10, 64)
+	entry := v1alpha1.HistoryEntry{
+		Sequence: sequence, DeployedBy: v1alpha1.DeployerOperator, Outcome: v1alpha1.OutcomeFailed, ChartVersion: release.Chart.Version,
+		HelmRevision: newest.Number, Time: metav1.NewTime(release.LastDeployed).Rfc3339Copy(), Message: "Recovered from the Helm release",
+	}
+	if newest.Status == helm.StatusDeployed {
+		entry.Outcome = v1alpha1.OutcomeDeployed
+	}
+	p.addHistory(entry)
+	p.record.HelmRevision = newest.Number
+	for _, item := range itemsOf(release) {
+		// The marks on the live object decide whose it is. This only makes sure that it is looked at.
+		p.record.Put(model.Entry{Ref: item.Ref(), Version: item.Content.GroupVersionKind().Version, Role: item.Role})
+	}
+	if newest.Status != helm.StatusDeployed || release.Labels[v1alpha1.LabelReleaseDigest] != c.bundle.ReleaseDigest() {
+		return nil
+	}
+	c.operation = model.Sync
+	if p.addon.Namespace == p.Namespace && p.record.TargetNamespace != p.Namespace {
+		return nil // That namespace's admin could have written the record, and it would be applied with the operator's rights.
+	}
+	for _, o := range release.Objects {
+		unmark(o.Content, c.bundle)
+	}
+	c.bundle.Release.Objects = release.Objects
+	return nil
+}
+
+// unmark takes from an object of a Helm record what encodeRelease added.
+func unmark(u *unstructured.Unstructured, b *model.Bundle) {
+	if u.GetAnnotations()[v1alpha1.AnnotationProtected] != "" {
+		unstructured.RemoveNestedField(u.Object, "metadata", "annotations", v1alpha1.AnnotationProtected)
+		unstructured.RemoveNestedField(u.Object, "metadata", "annotations", lifecycle.HelmKeep)
+	}
+	ref := object.RefOf(u)
+	path, _ := object.PodTemplatePath(ref.GroupKind())
+	for _, pods := range b.Pods {
+		for field, added := range map[string]map[string]string{"labels": pods.Labels, "annotations": pods.Annotations} {
+			for key := range added {
+				if pods.Workload == ref {
+					unstructured.RemoveNestedField(u.Object, slices.Concat(path, []string{"metadata", field, key})...)
+				}
+			}
+		}
+	}
+}
+
+func (p *pass) readRelease(ctx context.Context, number int) (*helm.Release, error) {
+	secret, err := p.getRevision(ctx, number)
+	if err != nil {
+		return nil, err
+	}
+	release, err := helm.DecodeRelease(ctx, p.Pool, secret)
+	if err != nil {
+		return nil, err
+	}
+	apis, err := p.Client.APIs(ctx)
+	if err == nil {
+		release.FillNamespaces(apis)
+	}
+	return release, err
+}
+
+func itemsOf(release *helm.Release) []model.Item {
+	var items []model.Item
+	for _, hook := range release.Hooks {
+		items = append(items, model.Item{Object: hook.Object, Role: model.RoleHook})
+	}
+	for _, o := range release.Objects {
+		items = append(items, model.Item{Object: o, Role: model.RoleObject})
+	}
+	return items
+}

@@ -1,0 +1,251 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/engine/observe"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/fields"
+	"capstan.dev/capstan/internal/helm"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
+	"capstan.dev/capstan/internal/watch"
+)
+
+// A controller that undoes each repair is not fought. An object is left alone for truce once, within fightWindow,
+// it has needed sameRepairs repairs of one and the same change, or anyRepairs of any.
+const (
+	fightWindow = time.Minute
+	sameRepairs = 4
+	anyRepairs  = 12
+	truce       = 10 * time.Minute
+)
+
+// driftMemory is what is remembered of one object's drift.
+type driftMemory struct {
+	// report describes drift that was not repaired. It stands while the object is at version, and until expires.
+	report, version string
+	expires         time.Time
+	repairs         []repair
+	truceEnds       time.Time
+}
+
+type repair struct {
+	at     time.Time
+	change string
+}
+
+// contested notes that a change is about to be repaired, unless that would be one repair too many.
+func (m *driftMemory) contested(change string, now time.Time) bool {
+	m.repairs = slices.DeleteFunc(m.repairs, func(r repair) bool { return now.Sub(r.at) > fightWindow })
+	same := 0
+	for _, r := range m.repairs {
+		if r.change == change {
+			same++
+		}
+	}
+	if same >= sameRepairs || len(m.repairs) >= anyRepairs {
+		m.truceEnds, m.repairs = now.Add(truce), nil
+	}
+	if now.Before(m.truceEnds) {
+		return true
+	}
+	m.repairs = append(m.repairs, repair{at: now, change: change})
+	return false
+}
+
+// maintain repairs drift, and returns what ails the deployed app.
+func (p *pass) maintain(ctx context.Context) error {
+	seen, err := p.observe(ctx)
+	if err != nil {
+		p.backOff(err)
+		return err
+	}
+	if len(seen.Ailing) > 0 {
+		return fault.Wait(v1alpha1.ReasonUnhealthy, "not healthy: %s", seen.Describe())
+	}
+	return nil
+}
+
+// observe looks at the inventory, deals with what has drifted, and returns the state that results.
+func (p *pass) observe(ctx context.Context) (observe.Observation, error) {
+	observer := observe.Observer{Watcher: p.Watcher, Client: p.Client}
+	seen, err := observer.Observe(ctx, p.record)
+	if err != nil || p.addon.Spec.Suspend {
+		return seen, err
+	}
+	suspects := p.unexplained(seen.Suspects)
+	if len(suspects) == 0 {
+		return seen, nil
+	}
+	if err := p.replanning(func() error { return p.repair(ctx, suspects) }); err != nil {
+		return seen, err
+	}
+	return observer.Observe(ctx, p.record)
+}
+
+// unexplained returns the suspects that have to be looked into, and reports the drift of those that have been.
+func (p *pass) unexplained(suspects []observe.Suspect) []observe.Suspect {
+	diverged := p.divergence() != "" && (p.record.Attempt == nil || p.record.Attempt.Operation == model.Sync)
+	return slices.DeleteFunc(suspects, func(s observe.Suspect) bool {
+		if diverged && s.Role.OfRelease() {
+			return true
+		}
+		m := p.session.drift[s.Slot()]
+		if m == nil || m.report == "" || m.version != s.Version || time.Now().After(m.expires) || p.requested {
+			return false
+		}
+		p.report.Drifted = append(p.report.Drifted, m.report)
+		p.retryIn(time.Until(m.expires))
+		return true
+	})
+}
+
+// repair plans the suspects against the stored Bundle, and writes those that differ and whose strategy is Repair.
+func (p *pass) repair(ctx context.Context, suspects []observe.Suspect) error {
+	planner, err := p.attemptPlanner(ctx)
+	if err != nil {
+		return err
+	}
+	planner.Previous = planner.Bundle
+	entries := make([]model.Entry, len(suspects))
+	for i, s := range suspects {
+		entries[i] = s.Entry
+	}
+	planned, err := planner.Repair(ctx, entries)
+	if err != nil {
+		return err
+	}
+
+	var due []model.Step
+	var repaired []string
+	for _, step := range planned.Steps {
+		change := describeDrift(step)
+		if held := p.withhold(step, planned.Problems); held != "" {
+			p.reportDrift(ctx, step, change, held)
+			continue
+		}
+		if due = append(due, step); change != "" {
+			repaired = append(repaired, change)
+		}
+	}
+	if len(repaired) > 0 {
+		if interfering, err := p.helmAtWork(ctx); interfering || err != nil {
+			return err
+		}
+	}
+	before := slices.Clone(p.record.Inventory)
+	if err := p.carryOut(ctx, planner, due); err != nil {
+		return err
+	}
+	if len(repaired) > 0 {
+		p.event(v1alpha1.ReasonDriftRepaired, "Repaired: %s", abridge(repaired))
+	}
+	// The fingerprint of an object that Capstan has never applied moves with every write by anyone.
+	for i, was := range before {
+		p.unsaved = p.unsaved || i < len(p.record.Inventory) && was != p.record.Inventory[i] && (!was.Inherited || len(repaired) > 0)
+	}
+	return p.checkpoint(ctx)
+}
+
+// withhold says why a step is not carried out, or returns "" if it is.
+func (p *pass) withhold(step model.Step, problems []model.Problem) string {
+	switch {
+	case step.Action == model.ActionRefuse:
+		i := slices.IndexFunc(problems, func(problem model.Problem) bool { return problem.Ref == step.Entry.Ref })
+		return "it " + problems[i].Message
+	case !step.Action.Writes():
+		return ""
+	case step.Entry.Drift == v1alpha1.DriftReport:
+		return "its drift strategy is Report"
+	case step.Action == model.ActionAwait:
+		return "it is made again once it is gone"
+	case step.Late:
+		return "its kind is not served"
+	}
+	change := "deleted"
+	if step.Live != nil {
+		change = object.Digest(fields.Content(step.Live))
+	}
+	if p.memory(step.Entry.Slot()).contested(change, time.Now()) {
+		return "something keeps undoing the repair; list the fields under ignoreFields in a lifecycle rule, or stop it"
+	}
+	return ""
+}
+
+func (p *pass) memory(slot model.Slot) *driftMemory {
+	if p.session.drift == nil {
+		p.session.drift = map[model.Slot]*driftMemory{}
+	}
+	if p.session.drift[slot] == nil {
+		p.session.drift[slot] = &driftMemory{}
+	}
+	return p.session.drift[slot]
+}
+
+// reportDrift reports drift that is not repaired, and follows the object, whose Summary no longer shows its changes.
+func (p *pass) reportDrift(ctx context.Context, step model.Step, change, why string) {
+	if p.Watcher.Follow(ctx, p.key, step.Entry.Ref) {
+		p.retryIn(0)
+	}
+	m := p.memory(step.Entry.Slot())
+	m.report, m.version, m.expires = "", "", time.Now().Add(truce)
+	if change == "" {
+		return // It was changed and changed back.
+	}
+	if step.Live != nil {
+		m.version = step.Live.GetResourceVersion()
+	}
+	if step.Action == model.ActionRefuse {
+		m.expires = time.Now().Add(time.Minute)
+	}
+	m.report = change + ", and is not repaired: " + why
+	p.report.Drifted = append(p.report.Drifted, m.report)
+	p.retryIn(time.Until(m.expires))
+}
+
+// describeDrift says what happened to an object, or returns "" if its content is as it should be.
+func describeDrift(step model.Step) string {
+	switch {
+	case step.Action == model.ActionUnchanged || step.Action == model.ActionSkip:
+		return ""
+	case step.Live == nil || step.Action == model.ActionAwait:
+		return step.Entry.String() + " was deleted"
+	case step.Result == nil:
+		return step.Entry.String() + " was changed"
+	}
+	paths := fields.Changed(step.Live, step.Result)
+	if len(paths) == 0 {
+		return ""
+	}
+	change := fmt.Sprintf("%s was changed at %s", step.Entry.Ref, strings.Join(paths[:min(len(paths), 5)], ", "))
+	if others := fields.Others(step.Live); len(others) > 0 {
+		change += " (last written by " + others[0] + ")"
+	}
+	return change
+}
+
+// helmAtWork reads the Helm release afresh, and reports whether someone else has begun to upgrade or uninstall it.
+// Their changes to objects may be seen before their change to the record is, and must not be undone.
+func (p *pass) helmAtWork(ctx context.Context) (bool, error) {
+	newest := p.newest()
+	if newest.Number == 0 || p.divergence() != "" {
+		return false, nil
+	}
+	secrets := p.Client.Secrets(p.record.TargetNamespace)
+	next, err := secrets.Get(ctx, helm.ReleaseSecretName(p.record.ReleaseName, newest.Number+1))
+	if next != nil || err != nil {
+		return true, err
+	}
+	current, err := secrets.Get(ctx, helm.ReleaseSecretName(p.record.ReleaseName, newest.Number))
+	if current == nil || err != nil {
+		return true, err
+	}
+	_, now, _ := watch.RevisionOf(current)
+	return now.Status != newest.Status, nil
+}

@@ -1,0 +1,136 @@
+// Package engine deploys Addons. It is the one path from a spec to a cluster, for the operator and the CLI alike.
+//
+// A reconcile never waits. It does all that can be done now, keeps its place in the Addon's Record, and relies on
+// the Watcher to bring it back. Every step can be repeated, so a crash costs only the work since the last save.
+package engine
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/engine/compile"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/kube"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/record"
+	"capstan.dev/capstan/internal/watch"
+	"capstan.dev/capstan/internal/worker"
+)
+
+// Options is what an Engine works with.
+type Options struct {
+	// Client has the operator's rights.
+	Client   *kube.Client
+	Records  *record.Store
+	Watcher  *watch.Watcher
+	Compiler *compile.Compiler
+	Pool     *worker.Pool
+
+	// Namespace is the operator's.
+	Namespace string
+	Images    model.ImagePolicy
+	// Capabilities returns the capabilities as one Addon sees them.
+	Capabilities func(addon model.Key) map[string]model.Capability
+	// Addon returns another Addon, or nil if it does not exist. The result is not changed.
+	Addon func(ctx context.Context, key model.Key) (*v1alpha1.Addon, error)
+
+	// InitialDeploy is the default for Addons that do not say who deploys them first.
+	InitialDeploy v1alpha1.Deployer
+	// Installer says that this Engine is the installer: it waits for no other, and history names it as such.
+	Installer bool
+	// Dir returns the folder that an Addon's source.path is relative to. If it is nil, paths are refused.
+	Dir func(addon model.Key) string
+}
+
+// Engine is safe for concurrent use, but for one Addon at a time.
+type Engine struct {
+	Options
+	tenants *tenants
+
+	mu       sync.Mutex
+	sessions map[model.Key]*session
+}
+
+// New returns an Engine.
+func New(o Options) *Engine {
+	return &Engine{Options: o, tenants: newTenants(o.Client, o.Watcher), sessions: map[model.Key]*session{}}
+}
+
+// Report is what one reconcile saw. An Addon's status is a function of it.
+type Report struct {
+	// Record is nil for an Addon that has never been deployed.
+	Record *model.Record
+	// Refusal is why the current spec is not being deployed.
+	Refusal error
+	// Unfinished is why the deploy or the removal under way has not finished.
+	Unfinished *fault.Error
+	// Unhealthy is what ails the deployed app.
+	Unhealthy *fault.Error
+	// Behind says that the spec has changed since it was last acted on.
+	Behind bool
+	// Unserved says that an integration object waits for its kind to be served.
+	Unserved bool
+	// Diverged says how what someone else deployed differs from the spec.
+	Diverged string
+	// Drifted describes each changed object that was not repaired.
+	Drifted []string
+	// Events lists what happened in this reconcile.
+	Events []Event
+	// RetryAfter is when to reconcile again even if nothing wakes the Addon, or 0.
+	RetryAfter time.Duration
+}
+
+// Event is a change worth telling people about.
+type Event struct {
+	Reason  v1alpha1.Reason
+	Warning bool
+	Message string
+	// Outcome and Took are set when a deploy has ended.
+	Outcome v1alpha1.Outcome
+	Took    time.Duration
+}
+
+// Reconcile brings the cluster as near to an Addon's spec as it can be brought now.
+func (e *Engine) Reconcile(ctx context.Context, addon *v1alpha1.Addon) Report {
+	p, err := e.newPass(ctx, addon)
+	if err != nil {
+		p.report.Refusal = err
+		p.backOff(err)
+		return p.report
+	}
+	if !addon.Spec.Suspend {
+		p.report.Refusal = p.begin(ctx)
+		if p.record.Attempt != nil && !p.installerAtWork() {
+			p.report.Unfinished = fault.Of(p.advance(ctx))
+		}
+	}
+	if p.record.Attempt == nil && p.record.Deployed != nil {
+		p.report.Unhealthy = fault.Of(p.maintain(ctx))
+	}
+	return p.conclude()
+}
+
+// Forget drops what is remembered of an Addon that no longer exists.
+func (e *Engine) Forget(key model.Key) {
+	e.mu.Lock()
+	delete(e.sessions, key)
+	e.mu.Unlock()
+	e.Records.Unclaim(key)
+	e.Watcher.Forget(key)
+}
+
+// platform returns the platform as an Addon sees it.
+func (e *Engine) platform(addon model.Key) model.Platform {
+	return model.Platform{Namespace: e.Namespace, Images: e.Images, Capabilities: e.Capabilities(addon)}
+}
+
+// Known lists the Addons that have been reconciled and not forgotten.
+func (e *Engine) Known() []model.Key {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Collect(maps.Keys(e.sessions))
+}

@@ -1,0 +1,142 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/engine/plan"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/health"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
+)
+
+// hookRun is one run of an event's hooks.
+type hookRun struct {
+	*pass
+	planner  *plan.Planner
+	event    model.HookEvent
+	hooks    []model.Hook
+	progress *model.Progress
+	// id marks the objects that this run makes, so that it finds them again after a pause or a crash.
+	id string
+}
+
+// runHooks runs an event's hooks as Helm does: one at a time, each to its end, and then their clean-up.
+func (p *pass) runHooks(ctx context.Context, event model.HookEvent, progress *model.Progress) error {
+	planner, err := p.attemptPlanner(ctx)
+	if err != nil {
+		return err
+	}
+	r := hookRun{
+		pass: p, planner: planner, event: event, hooks: planner.Bundle.Hooks(event), progress: progress,
+		id: fmt.Sprintf("%s/%d/%d", event, p.nextSequence()-1, progress.Tries),
+	}
+	if len(r.hooks) == 0 {
+		return nil
+	}
+	p.plan = nil
+	for progress.HooksDone < len(r.hooks) {
+		if err := r.run(ctx, r.hooks[progress.HooksDone]); err != nil {
+			return err
+		}
+		progress.HooksDone++
+		progress.HookStarted, progress.Since, p.unsaved = false, time.Now(), true
+	}
+	// Their objects are the only other evidence that the hooks have run, so this is saved before those go.
+	if err := p.checkpoint(ctx); err != nil {
+		return err
+	}
+	return r.cleanUp(ctx, r.hooks, model.HookSucceeded)
+}
+
+// run starts a hook unless it has been started, and returns nil once it has succeeded.
+func (r hookRun) run(ctx context.Context, hook model.Hook) error {
+	step, problem, err := r.planner.Hook(ctx, hook, r.id)
+	switch {
+	case err != nil:
+		return err
+	case problem != nil:
+		return r.refuse(ctx, []model.Problem{*problem})
+	case step.Action == model.ActionSkip:
+		return nil
+	case step.Action == model.ActionCreate && r.progress.HookStarted && step.Entry.Transient:
+		if r.Watcher.FailedAndGone(r.key, step.Entry.Ref) {
+			return r.failed(ctx, hook, "it failed, and has deleted itself")
+		}
+		return nil
+	}
+
+	if r.intend([]model.Step{step}) {
+		if err := r.save(ctx); err != nil {
+			return err
+		}
+	}
+	if err := r.carryOut(ctx, r.planner, []model.Step{step}); err != nil || !object.RunsOnce(step.Entry.GroupKind()) {
+		return err
+	}
+	state := model.Health{State: model.Progressing}
+	if step.Action == model.ActionUnchanged {
+		state = health.OfHook(step.Live)
+	} else {
+		r.progress.Since = time.Now()
+	}
+	switch state.State {
+	case model.Healthy:
+		return nil
+	case model.Broken:
+		return r.failed(ctx, hook, state.Message)
+	case model.Progressing:
+	}
+	r.unsaved = r.unsaved || !r.progress.HookStarted
+	r.progress.HookStarted = true
+	return fault.Wait(v1alpha1.ReasonProgressing, "waiting for the %s hook %s to finish", r.event, hook.Ref())
+}
+
+// failed ends the run. The next one starts from the first hook, as Helm's would.
+func (r hookRun) failed(ctx context.Context, hook model.Hook, why string) error {
+	succeeded := r.hooks[:r.progress.HooksDone]
+	if err := r.cleanUp(ctx, succeeded, model.HookSucceeded); err != nil {
+		return err
+	}
+	if slices.Contains(hook.DeletePolicies, model.HookFailed) && r.progress.HookStarted {
+		// Once it is deleted, its absence must not pass for success.
+		r.progress.HookStarted, r.progress.HooksDone = false, 0
+		if err := r.save(ctx); err != nil {
+			return err
+		}
+	}
+	if err := r.cleanUp(ctx, []model.Hook{hook}, model.HookFailed); err != nil {
+		return err
+	}
+	r.progress.HookStarted, r.progress.HooksDone = false, 0
+	r.progress.Tries++
+	return fault.Stall(v1alpha1.ReasonHookFailed, "the %s hook %s failed (%s); see the logs of its pod", r.event, hook.Ref(), why)
+}
+
+// cleanUp deletes the objects of those hooks that have a delete policy. It does not wait for them to go.
+func (r hookRun) cleanUp(ctx context.Context, hooks []model.Hook, policy model.HookDeletePolicy) error {
+	var entries []model.Entry
+	for _, hook := range hooks {
+		entry, known := r.record.Entry(model.Slot{Ref: hook.Ref()})
+		if known && slices.Contains(hook.DeletePolicies, policy) {
+			entries = append(entries, entry)
+		}
+	}
+	return r.replanning(func() error {
+		steps, problems, err := r.planner.Remove(ctx, entries, plan.CleaningUp)
+		if err == nil {
+			err = r.refuse(ctx, problems)
+		}
+		if err == nil {
+			err = r.carryOut(ctx, r.planner, steps)
+		}
+		if f := fault.Of(err); f != nil && f.Class == fault.Waiting {
+			return nil
+		}
+		return err
+	})
+}

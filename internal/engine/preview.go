@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"context"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/engine/plan"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/redact"
+)
+
+// Preview is what reconciling or deleting an Addon would do. Making one writes nothing.
+type Preview struct {
+	model.Plan
+	// Operation is empty for a deletion.
+	Operation model.Operation
+	// Refusal sums up the Plan's problems, or is nil.
+	Refusal error
+	// Redactor knows the secrets that the Plan's objects may hold outside Secrets.
+	Redactor *redact.Redactor
+	// Bundle is what would be deployed, and Deployed what is. Either may be nil.
+	Bundle, Deployed *model.Bundle
+}
+
+// Plan previews applying an Addon, by the very steps that Reconcile takes before its first write.
+// Dependencies that are not Ready do not stop it.
+func (e *Engine) Plan(ctx context.Context, addon *v1alpha1.Addon) (*Preview, error) {
+	p, preview, err := e.newPreview(ctx, addon)
+	if err != nil {
+		return nil, err
+	}
+	c, err := p.compile(ctx, e.platform(p.key), p.edited())
+	if err != nil {
+		return nil, err
+	}
+	next, err := p.chooseCourse(ctx, c.Bundle)
+	if err != nil {
+		return nil, err
+	}
+	if standing := p.standingRefusal(); standing != nil {
+		preview.Warnings = append(preview.Warnings, standing.Error())
+	}
+	if diverged := p.divergence(); diverged != "" {
+		preview.Warnings = append(preview.Warnings, diverged)
+	}
+	if next == nil {
+		return preview, nil
+	}
+	if err := p.claimHosts(next.bundle); err != nil {
+		return nil, err
+	}
+	planned, err := p.preflight(ctx, next)
+	if err != nil {
+		return nil, err
+	}
+	planned.Warnings = append(append(preview.Warnings, next.bundle.Warnings...), planned.Warnings...)
+	preview.Plan, preview.Operation, preview.Bundle = *planned, next.operation, next.bundle
+	preview.Refusal = plan.Refusal(planned.Problems, e.Namespace)
+	preview.Redactor = redact.New(next.bundle, preview.Deployed)
+	return preview, nil
+}
+
+// PlanRemoval previews deleting an Addon.
+func (e *Engine) PlanRemoval(ctx context.Context, addon *v1alpha1.Addon) (*Preview, error) {
+	p, preview, err := e.newPreview(ctx, addon)
+	if err != nil {
+		return nil, err
+	}
+	planner, err := p.planner(ctx, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	if preview.Removals, preview.Problems, err = planner.Remove(ctx, p.record.Inventory, plan.Uninstalling); err != nil {
+		return nil, err
+	}
+	if preview.Deployed != nil && !planner.Policy.KeepsEverything() {
+		for _, event := range []model.HookEvent{model.PreDelete, model.PostDelete} {
+			for _, hook := range preview.Deployed.Hooks(event) {
+				preview.Steps = append(preview.Steps, model.Step{
+					Entry: model.Entry{Ref: hook.Ref(), Role: model.RoleHook}, Action: model.ActionRun, Why: string(event) + " hook",
+				})
+			}
+		}
+	}
+	preview.Refusal = plan.Refusal(preview.Problems, e.Namespace)
+	return preview, nil
+}
+
+func (e *Engine) newPreview(ctx context.Context, addon *v1alpha1.Addon) (*pass, *Preview, error) {
+	p, err := e.newPass(ctx, addon)
+	if err != nil {
+		return nil, nil, err
+	}
+	p.preview = true
+	preview := &Preview{}
+	if preview.Deployed, err = p.unpack(ctx, p.record.Latest()); err != nil {
+		return nil, nil, err
+	}
+	preview.Redactor = redact.New(preview.Deployed)
+
+	rights, err := p.rights(ctx)
+	if err != nil || rights.Addon.User() == "" {
+		return p, preview, err
+	}
+	able, err := canAct(ctx, rights.Addon, addon.TargetNamespace())
+	if !able {
+		p.identity = e.Client
+		preview.Warnings = append(preview.Warnings, "planned with your own rights, because "+rights.Addon.User()+
+			" has none yet or you may not act as it; the operator deploys as that identity")
+	}
+	return p, preview, err
+}

@@ -1,0 +1,60 @@
+package engine
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/model"
+)
+
+// session is what is remembered of an Addon between reconciles. Losing it costs time and nothing else.
+type session struct {
+	uid types.UID
+	// requested is the last reconcile token that was seen.
+	requested string
+	// verified is the Watcher's epoch, plus one, at which what the Bundle read was last found unchanged.
+	verified uint64
+	// resolved is when the source was last resolved.
+	resolved time.Time
+	// refusal is kept so that an Addon that is refused is not compiled again at every event.
+	refusal *refusal
+	// setbacks counts the reconciles in a row that ended in an error.
+	setbacks int
+
+	// release is the Helm record of the deploy under way.
+	release *corev1.Secret
+	drift   map[model.Slot]*driftMemory
+
+	// dependsOn is guarded by the Engine's lock, because other Addons read it.
+	dependsOn []model.Key
+}
+
+// refusal is an error, and the circumstances in which it stands.
+type refusal struct {
+	err            error
+	spec, platform string
+	epoch          uint64
+	count          int
+	// until is when to try again in any case, because not every cause can be watched.
+	until time.Time
+}
+
+func (e *Engine) session(addon *v1alpha1.Addon) *session {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	key := model.KeyOf(addon)
+	s := e.sessions[key]
+	if s == nil || s.uid != addon.UID {
+		s = &session{uid: addon.UID, requested: addon.Status.LastHandledReconcileAt, resolved: time.Now()}
+		e.sessions[key] = s
+	}
+	return s
+}
+
+// backoff doubles from first with each of n earlier tries, up to limit.
+func backoff(first, limit time.Duration, n int) time.Duration {
+	return min(first<<min(n, 20), limit)
+}
