@@ -77,9 +77,6 @@ func normalize(o model.Object) error {
 			return renderFailed("%s: %s: metadata.%s must be a map of strings", o.Source, o.Ref(), field)
 		}
 	}
-	if _, _, err := unstructured.NestedString(u.Object, "metadata", "namespace"); err != nil {
-		return renderFailed("%s: %s: metadata.namespace needs quotes to be a string", o.Source, o.Ref())
-	}
 	return nil
 }
 

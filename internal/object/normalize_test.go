@@ -154,6 +154,7 @@ func TestScopesPlaceObjects(t *testing.T) {
 		`{apiVersion: v1, kind: ConfigMap, metadata: {namespace: other}}`: "other",
 		`{apiVersion: v1, kind: Namespace, metadata: {namespace: stray}}`: "",
 		`{apiVersion: x/v1, kind: Wide, metadata: {namespace: stray}}`:    "",
+		`{apiVersion: v1, kind: ConfigMap, metadata: {namespace: 2026}}`:  "shop",
 		`{apiVersion: x/v1, kind: Unknown}`:                               "shop",
 	} {
 		u := fromYAML(t, text)

@@ -27,7 +27,7 @@ func (s *Scopes) AddCRD(u *unstructured.Unstructured) {
 }
 
 // Place puts u in namespace if it names none, and removes a stray namespace if its kind has none. A kind that is
-// not known counts as namespaced.
+// not known counts as namespaced. As in Helm, a namespace that YAML took for a number or a boolean counts as none.
 func (s *Scopes) Place(u *unstructured.Unstructured, namespace string) {
 	kind := u.GroupVersionKind().GroupKind()
 	namespaced, known := s.served[kind]
