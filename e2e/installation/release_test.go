@@ -28,6 +28,13 @@ func expectSelfContained(binary string) {
 	GinkgoHelper()
 	Expect(harness.Exec(env.Command(binary, "version")).OK()).To(HavePrefix("capstan " + version.Release))
 	env.Apply(harness.Exec(env.Command(binary, "manifests")).OK())
+	operator := env.NewOperator(harness.OperatorOptions{Binary: binary})
+	operator.Start()
+	addon := env.Deploy("web", harness.AppChart("1.0.0"))
+	env.AwaitReady(env.Ref("capstan.dev/v1alpha1", "CapabilityProvider", "network.kubernetes"))
+	env.Delete(addon)
+	env.AwaitGone(addon)
+	operator.Stop()
 }
 
 var _ = Describe("A release", Ordered, func() {
