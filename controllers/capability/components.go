@@ -11,7 +11,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/capabilities"
@@ -240,31 +239,6 @@ func (p *pass) served(ctx context.Context, in installation) error {
 	return fault.Wait(v1alpha1.ReasonWaitingForAPIs, "the cluster does not serve the APIs of %s (%s); %s", in.provider, abridge(missing, ", "), next)
 }
 
-// release works out which components can go once no Addon has yet to move. While it is not known what the target
-// needs, none can.
-func (p *pass) release(ctx context.Context, state *rollout.State, target installation, stragglers map[string][]rollout.Addon) rollout.Release {
-	wanted := target.names()
-	return state.Release(func(c rollout.Component) bool {
-		if c.Provider == target.provider {
-			return target.err != nil || slices.Contains(wanted, c.Name)
-		}
-		return target.err != nil || len(stragglers[c.Provider]) > 0
-	}, p.exists(ctx), p.Platform.List())
-}
-
-// exists tells whether a component does. It asks the cluster before it says no: the cache may not have one that
-// was made a moment ago, which would then be forgotten and never deleted.
-func (p *pass) exists(ctx context.Context) func(name string) bool {
-	return func(name string) bool {
-		if cached, err := p.addon(ctx, model.Key{Namespace: p.Namespace, Name: name}); err != nil || cached != nil {
-			return err != nil || isComponent(cached)
-		}
-		live, err := p.Client.Metadata.Resource(v1alpha1.GroupVersion.WithResource("addons")).Namespace(p.Namespace).
-			Get(ctx, name, metav1.GetOptions{})
-		return client.IgnoreNotFound(err) != nil || err == nil && live.Labels[v1alpha1.LabelComponent] == "true"
-	}
-}
-
 // apply creates and updates components. Of one that two installations share, the first decides.
 func (p *pass) apply(ctx context.Context, running []installation) error {
 	var errs []error
@@ -295,24 +269,6 @@ func (p *pass) put(ctx context.Context, c component) error {
 	}
 	if err != nil {
 		return fmt.Errorf("write the component %s: %w", c.Name, err)
-	}
-	return nil
-}
-
-// retire deletes the components that are no longer needed. Each is uninstalled under its own lifecycle.
-func (p *pass) retire(ctx context.Context) error {
-	for _, name := range p.retiring {
-		live, err := p.addon(ctx, model.Key{Namespace: p.Namespace, Name: name})
-		if err != nil {
-			return err
-		}
-		if live == nil || live.DeletionTimestamp != nil || !isComponent(live) {
-			continue
-		}
-		err = p.cache.Delete(ctx, live.DeepCopy(), client.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion})
-		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("delete the component %s: %w", name, err)
-		}
 	}
 	return nil
 }

@@ -56,8 +56,9 @@ type pass struct {
 	hindrance  error
 	wait       rollout.Wait
 	components []v1alpha1.ComponentStatus
-	retiring   []string
-	warnings   []string
+	// retiring lists the components to uninstall, and draining the objects that their provider must finalize first.
+	retiring, draining []string
+	warnings           []string
 	// rejected says, by Addon, why its share was left out.
 	rejected map[string]error
 }
@@ -89,7 +90,11 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if stale(err) || ctx.Err() != nil {
 		return reconcile.Result{RequeueAfter: staleDelay}, nil
 	}
-	return p.report(ctx, err)
+	result, err := p.report(ctx, err)
+	if err == nil && result.IsZero() && len(p.draining) > 0 {
+		result.RequeueAfter = drainInterval
+	}
+	return result, err
 }
 
 // staleDelay gives a cache the time to catch up, should the event that does so not come to this capability.
@@ -161,7 +166,7 @@ func (p *pass) converge(ctx context.Context) error {
 	if err := p.store(ctx, state); err != nil {
 		return err
 	}
-	return errors.Join(p.apply(ctx, running), p.retire(ctx))
+	return errors.Join(p.apply(ctx, running), p.retire(ctx, state.Leaving()))
 }
 
 func (p *pass) read(ctx context.Context) (err error) {

@@ -56,11 +56,11 @@ func (p *pass) remove(ctx context.Context) error {
 	if len(integrated) > 0 {
 		return fault.Wait(v1alpha1.ReasonDeleting, "taking the optional integration off %s", addons(integrated))
 	}
-	if err := p.retire(ctx); err != nil {
+	if err := p.retire(ctx, state.InEffect()); err != nil {
 		return err
 	}
 	if len(p.retiring) > 0 {
-		return fault.Wait(v1alpha1.ReasonDeleting, "uninstalling the components %s", abridge(p.retiring, ", "))
+		return fault.Wait(v1alpha1.ReasonDeleting, "%s", p.retirement())
 	}
 	return p.Platform.Delete(ctx, p.stored)
 }

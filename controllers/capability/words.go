@@ -39,11 +39,11 @@ func (p *pass) progress() *fault.Error {
 			"both %[1]s and %[2]s serve every route; point DNS at %[2]s, then set spec.swap.retire to %[1]s",
 			state.Leaving().Provider, state.Target().Provider)
 	case rollout.Retiring:
-		return fault.Wait(v1alpha1.ReasonSwapping, "uninstalling the components %s", abridge(p.retiring, ", "))
+		return fault.Wait(v1alpha1.ReasonSwapping, "%s", p.retirement())
 	}
 	var names []string
 	for _, a := range p.wait.Addons {
-		names = append(names, a.Name)
+		names = append(names, a.Name+excuse(a.Health))
 	}
 	doing := "moving to " + describe(state)
 	switch state.Swap.Phase {
@@ -55,6 +55,14 @@ func (p *pass) progress() *fault.Error {
 		doing = "removing what is left of the old provider"
 	}
 	return fault.Wait(v1alpha1.ReasonSwapping, "%s; waiting for %s", doing, addons(names))
+}
+
+// retirement says what the removal of components is waiting for.
+func (p *pass) retirement() string {
+	if len(p.draining) > 0 {
+		return "waiting for the provider to let go of " + abridge(p.draining, ", ")
+	}
+	return "uninstalling the components " + abridge(p.retiring, ", ")
 }
 
 // describe names what a rollout leads to.
@@ -70,6 +78,8 @@ func excuse(health rollout.Health) string {
 	switch health {
 	case rollout.Suspended:
 		return " (suspended)"
+	case rollout.Held:
+		return " (waiting for a dependency)"
 	case rollout.Broken:
 		return " (not Ready)"
 	case rollout.Deleting:

@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"capstan.dev/capstan/apis/v1alpha1"
@@ -134,6 +135,27 @@ var _ = Describe("A swap between Managed providers", func() {
 		Expect(linked("beta")).To(HaveLen(3))
 		env.Patch(server, "metadata: {finalizers: null}")
 		expectOnly("alpha", "beta")
+	})
+
+	It("keeps the old provider running until it has finalized its objects", func() {
+		probe := schema.GroupVersionKind{Group: env.Namespace + ".example.com", Version: "v1", Kind: "Probe"}
+		env.PlaceholderCRDs(probe)
+		define(logging, "alpha", `
+			apis: [{group: "NAMESPACE.example.com", version: "v1", kind: "Probe"}]
+			#Integrate: out: objects: probe: {
+				apiVersion: "NAMESPACE.example.com/v1", kind: "Probe"
+				metadata: {name: "probe", namespace: "NAMESPACE", finalizers: ["example.com/provider"]}
+			}`)
+		define(logging, "beta")
+		capability = declare(logging, "provider: alpha")
+		env.Deploy("web", plainChart(), wantsLogging)
+
+		set(capability, "provider: beta")
+		Eventually(func() string { return env.AwaitReason(capability, v1alpha1.ReasonSwapping) }).Should(ContainSubstring("let go of Probe"))
+		Expect(env.Live(component("logging-alpha-server"))()).To(HaveField("DeletionTimestamp", BeNil()))
+		env.Patch(env.Ref(probe.GroupVersion().String(), probe.Kind, "probe"), "metadata: {finalizers: null}")
+		awaitProvider(capability, "beta")
+		Expect(components()).To(ConsistOf("logging-beta-server"))
 	})
 
 	It("is not wedged by Addons that are created, deleted, suspended or broken meanwhile", func() {

@@ -22,7 +22,9 @@ const (
 	Unknown
 	// Busy means that a deploy is under way.
 	Busy
-	// Broken covers all that keeps an Addon from being Ready and does not pass by waiting for a deploy.
+	// Held means that a deploy waits for a dependency, which may well be restarting in the same batch.
+	Held
+	// Broken covers all else that keeps an Addon from being Ready and does not pass by waiting for a deploy.
 	Broken
 	// Suspended and Deleting Addons do not follow their assignment, so they are never waited for.
 	Suspended
@@ -56,7 +58,7 @@ func Asks(r *model.Record, key string) bool {
 func Observe(key string, addon *v1alpha1.Addon, r *model.Record) Addon {
 	a := Addon{Name: r.Key().String()}
 	a.Health, a.Problem = healthOf(addon, r)
-	written := r.Attempt == nil || r.Attempt.Phase == model.PhaseLate || r.Attempt.Phase == model.PhaseHealth
+	written := r.Attempt == nil || !r.Attempt.Amended && (r.Attempt.Phase == model.PhaseLate || r.Attempt.Phase == model.PhaseHealth)
 	for _, snapshot := range r.Snapshots() {
 		integration, latest := IntegrationOf(&snapshot.Outline, key), snapshot == r.Latest()
 		// A deploy that has written its objects has pruned the earlier ones. Only pods outlast that, in their mesh.
@@ -99,8 +101,8 @@ func healthOf(addon *v1alpha1.Addon, r *model.Record) (Health, string) {
 		return Broken, r.Attempt.Failure.Message
 	case ready == nil || ready.ObservedGeneration != addon.Generation:
 		return Unknown, ""
-	case ready.Status != metav1.ConditionTrue && ready.Reason == string(v1alpha1.ReasonSuspended):
-		return Unknown, ""
+	case ready.Reason == string(v1alpha1.ReasonWaitingForDependency):
+		return Held, ""
 	case ready.Status != metav1.ConditionTrue && ready.Reason != string(v1alpha1.ReasonProgressing):
 		return Broken, cmp.Or(ready.Message, ready.Reason)
 	case r.Attempt != nil:

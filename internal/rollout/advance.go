@@ -181,7 +181,7 @@ func (s *State) inFlight(addons []Addon) []Addon {
 		if has(s.Swap.Watched, a.Name) {
 			return a.Deployed != view || a.Health == Unknown
 		}
-		return a.Applied != view && a.Health != Broken
+		return a.Applied != view && a.Health != Broken && a.Health != Held
 	})
 }
 
