@@ -40,11 +40,18 @@ func addCommands(root *cobra.Command, streams Streams) {
 	add(groupAuthor, newProviderCommand)
 
 	// Commands that set up or change a cluster: groupDeploy.
+	add(groupDeploy, newPlanCommand)
 	add(groupDeploy, newManifestsCommand)
 	add(groupDeploy, newOperatorCommand)
 	add(groupDeploy, newMirrorCommand)
 
 	// Commands for day two: groupOperate.
+	add(groupOperate, newStatusCommand)
+	add(groupOperate, newHistoryCommand)
+	add(groupOperate, newValuesCommand)
+	add(groupOperate, newReconcileCommand)
+	add(groupOperate, newSuspendCommand)
+	add(groupOperate, newResumeCommand)
 
 	// Commands outside the groups: "".
 	add("", newVersionCommand)

@@ -42,8 +42,12 @@ type fileFlags struct {
 }
 
 func (f *fileFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "a manifest, a folder of them, or - for standard input; may be repeated")
+	f.addOptionalTo(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("filename"))
+}
+
+func (f *fileFlags) addOptionalTo(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "a manifest, a folder of them, or - for standard input; may be repeated")
 	cobra.CheckErr(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
 }
 

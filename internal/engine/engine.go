@@ -11,11 +11,14 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/engine/compile"
 	"capstan.dev/capstan/internal/fault"
 	"capstan.dev/capstan/internal/kube"
 	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
 	"capstan.dev/capstan/internal/record"
 	"capstan.dev/capstan/internal/watch"
 	"capstan.dev/capstan/internal/worker"
@@ -44,6 +47,8 @@ type Options struct {
 	Installer bool
 	// Dir returns the folder that an Addon's source.path is relative to. If it is nil, paths are refused.
 	Dir func(addon model.Key) string
+	// Unapplied holds objects that a plan is to read as if they were in the cluster, as they would be by then.
+	Unapplied map[object.Ref]*unstructured.Unstructured
 }
 
 // Engine is safe for concurrent use, but for one Addon at a time.

@@ -44,6 +44,7 @@ func (e *Engine) Plan(ctx context.Context, addon *v1alpha1.Addon) (*Preview, err
 		preview.Warnings = append(preview.Warnings, diverged)
 	}
 	if next == nil {
+		preview.Operation = model.Sync
 		return preview, nil
 	}
 	if err := p.claimHosts(next.bundle); err != nil {

@@ -66,6 +66,9 @@ func (r *reader) depend(ctx context.Context, read model.Read) ([]*unstructured.U
 }
 
 func (r *reader) fetch(ctx context.Context, read model.Read, version string) (found []*unstructured.Unstructured, err error) {
+	if u := r.pass.Unapplied[read.Ref]; u != nil {
+		return []*unstructured.Unstructured{u}, nil
+	}
 	r.mu.Lock()
 	rights, err := r.pass.rights(ctx)
 	r.mu.Unlock()

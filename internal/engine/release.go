@@ -203,7 +203,7 @@ func (p *pass) encodeRelease(b *model.Bundle, status helm.Status) (*corev1.Secre
 		Name: p.record.ReleaseName, Namespace: p.record.TargetNamespace, Revision: entry.HelmRevision,
 		Status: status, Description: p.describe(status),
 		FirstDeployed: p.record.History[len(p.record.History)-1].Time.Time, LastDeployed: entry.Time.Time,
-		Chart: *b.Release.Chart, Values: b.Release.Values, Hooks: b.Release.Hooks, Notes: b.Release.Notes,
+		Chart: *b.Release.Chart, Values: b.Release.Values, Layers: b.Release.Layers, Hooks: b.Release.Hooks, Notes: b.Release.Notes,
 		Labels: map[string]string{
 			v1alpha1.LabelAddon: p.key.Name, v1alpha1.LabelAddonNamespace: p.key.Namespace,
 			v1alpha1.LabelHelmRevision:  strconv.Itoa(entry.HelmRevision),

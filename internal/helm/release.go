@@ -44,6 +44,8 @@ type Release struct {
 	Chart model.Chart
 	// Values is the JSON object that was given to the chart.
 	Values json.RawMessage
+	// Layers is what Values was merged from. Helm ignores it, and drops it if it writes the record again.
+	Layers []model.ValuesLayer
 	// Objects make the manifest. helm uninstall reads keep marks from there, not from the cluster.
 	Objects []model.Object
 	Hooks   []model.Hook
@@ -108,13 +110,14 @@ type storedInfo struct {
 }
 
 type storedBody struct {
-	Name      string          `json:"name"`
-	Namespace string          `json:"namespace"`
-	Version   int             `json:"version"`
-	Chart     storedChart     `json:"chart"`
-	Config    json.RawMessage `json:"config,omitempty"`
-	Manifest  string          `json:"manifest,omitempty"`
-	Hooks     []storedHook    `json:"hooks,omitempty"`
+	Name      string              `json:"name"`
+	Namespace string              `json:"namespace"`
+	Version   int                 `json:"version"`
+	Chart     storedChart         `json:"chart"`
+	Config    json.RawMessage     `json:"config,omitempty"`
+	Layers    []model.ValuesLayer `json:"capstan_layers_v1,omitempty"`
+	Manifest  string              `json:"manifest,omitempty"`
+	Hooks     []storedHook        `json:"hooks,omitempty"`
 }
 
 type storedChart struct {

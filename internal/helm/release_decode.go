@@ -136,6 +136,7 @@ func (p parsedRecord) release() (*Release, error) {
 		FirstDeployed: p.Info.FirstDeployed.Time, LastDeployed: p.Info.LastDeployed.Time, Deleted: p.Info.Deleted.Time,
 		Chart:  model.Chart{Name: identity.Name, Version: identity.Version, Metadata: p.Body.Chart.Metadata, Defaults: unlessNull(p.Body.Chart.Values)},
 		Values: unlessNull(p.Body.Config),
+		Layers: p.Body.Layers,
 	}
 	var err error
 	if r.Objects, err = objectsIn(p.Manifests); err != nil {

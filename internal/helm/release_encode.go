@@ -47,7 +47,7 @@ func (r *Release) Secret() (*corev1.Secret, error) {
 		data, err = encodeRecord(info, body, gzip.BestCompression)
 	}
 	if err == nil && len(data) > room {
-		body.Chart.Values = nil // Only helm get values --all misses these.
+		body.Chart.Values, body.Layers = nil, nil // Only helm get values --all and capstan values miss these.
 		data, err = encodeRecord(info, body, gzip.BestCompression)
 	}
 	if err != nil {
@@ -77,7 +77,7 @@ func clip(description string) string {
 
 func (r *Release) body() (body storedBody, err error) {
 	body = storedBody{
-		Name: r.Name, Namespace: r.Namespace, Version: r.Revision, Config: r.Values,
+		Name: r.Name, Namespace: r.Namespace, Version: r.Revision, Config: r.Values, Layers: r.Layers,
 		Chart: storedChart{Metadata: r.Chart.Metadata, Values: r.Chart.Defaults},
 	}
 	if len(body.Chart.Metadata) == 0 {

@@ -30,11 +30,13 @@ type Explanation struct {
 	Values Tree `json:"values"`
 	// Leaves is sorted by path.
 	Leaves []Leaf `json:"origins"`
+
+	redactions []func(string) string
 }
 
 // Explain merges layers over a chart's defaults, which may be empty, and finds the origin of every leaf. It masks
-// whatever came from a Secret, and any other text under a key that names a credential.
-func Explain(defaults json.RawMessage, layers []model.ValuesLayer) (*Explanation, error) {
+// whatever came from a Secret, any other text under a key that names a credential, and what the redactions do.
+func Explain(defaults json.RawMessage, layers []model.ValuesLayer, redactions ...func(string) string) (*Explanation, error) {
 	// As in Helm, the layers are merged first: a map in a later one brings back what a null in an earlier removed.
 	given, err := Merge(layers)
 	if err != nil {
@@ -54,7 +56,7 @@ func Explain(defaults json.RawMessage, layers []model.ValuesLayer) (*Explanation
 		}
 		candidates[i] = candidate{layer, map[string]any(tree)}
 	}
-	e := &Explanation{Values: merged}
+	e := &Explanation{Values: merged, redactions: redactions}
 	e.walk(nil, merged, candidates)
 	return e, nil
 }
@@ -88,7 +90,7 @@ func (e *Explanation) walk(path Path, node map[string]any, candidates []candidat
 			if winner.Secret && node[key] != nil {
 				node[key], leaf.Masked = Mask, true
 			} else {
-				node[key] = maskCredentials(key, node[key], &leaf.Masked)
+				node[key] = e.mask(key, node[key], &leaf.Masked)
 			}
 		}
 		leaf.Value, _ = json.Marshal(node[key]) // It was decoded from JSON.
@@ -101,16 +103,22 @@ var (
 	referenceKey  = regexp.MustCompile(`(?i)^existing`)
 )
 
-func maskCredentials(key string, value any, masked *bool) any {
+func (e *Explanation) mask(key string, value any, masked *bool) any {
 	switch value := value.(type) {
 	case string:
 		if value != "" && credentialKey.MatchString(key) && !referenceKey.MatchString(key) {
 			*masked = true
 			return Mask
 		}
+		for _, redact := range e.redactions {
+			if redacted := redact(value); redacted != value {
+				*masked, value = true, redacted
+			}
+		}
+		return value
 	case []any:
 		for i, item := range value {
-			value[i] = maskCredentials(key, item, masked)
+			value[i] = e.mask(key, item, masked)
 		}
 	case map[string]any:
 		for field, item := range value {
@@ -118,7 +126,7 @@ func maskCredentials(key string, value any, masked *bool) any {
 			if name, ok := value["name"].(string); ok && field == "value" { // An environment variable.
 				meaning = name
 			}
-			value[field] = maskCredentials(meaning, item, masked)
+			value[field] = e.mask(meaning, item, masked)
 		}
 	}
 	return value

@@ -13,8 +13,8 @@ import (
 // checkHook is the preflight of a hook: its object must be valid, and must not be someone else's.
 func (p *Planner) checkHook(ctx context.Context, hook model.Hook) (verdict, error) {
 	v, err := p.hook(ctx, hook, "")
-	if v.step != nil && v.problem == nil && v.step.Action != model.ActionSkip {
-		v.step.Action = model.ActionRun
+	if v.step != nil && v.problem == nil && v.step.Desired != nil && v.step.Action != model.ActionSkip {
+		v.step.Action, v.step.Why = model.ActionRun, v.step.Desired.GetAnnotations()[object.AnnotationHook]+" hook"
 	}
 	return v, err
 }

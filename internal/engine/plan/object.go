@@ -160,7 +160,7 @@ func (p *Planner) locate(ctx context.Context, d *draft) (v verdict, done bool, e
 	expected := d.was.UID != "" || d.was.Inherited || d.was.Borrowed
 	if !expected && d.Unverified == "" {
 		if dryRun = p.tryCreate(ctx, d); dryRun == nil {
-			return proceed(d.Step, model.ActionCreate, ""), true, nil
+			return proceed(d.Step, model.ActionCreate, "it does not exist"), true, nil
 		}
 	}
 	if !p.missing[d.Entry.Namespace] {
@@ -174,7 +174,7 @@ func (p *Planner) locate(ctx context.Context, d *draft) (v verdict, done bool, e
 		return verdict{}, false, nil
 	}
 
-	d.Entry.Adopted = false
+	d.Entry.Adopted, d.Why = false, "it does not exist"
 	if d.Action = model.ActionCreate; d.Unverified == "" && (expected || kube.IsStale(dryRun)) {
 		dryRun = p.tryCreate(ctx, d)
 	}

@@ -1,0 +1,232 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/cue"
+	"capstan.dev/capstan/internal/engine"
+	"capstan.dev/capstan/internal/engine/compile"
+	"capstan.dev/capstan/internal/manifest"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
+	"capstan.dev/capstan/internal/preview"
+	"capstan.dev/capstan/internal/provider"
+	"capstan.dev/capstan/internal/record"
+	"capstan.dev/capstan/internal/rollout"
+	"capstan.dev/capstan/internal/watch"
+	"capstan.dev/capstan/internal/worker"
+)
+
+// engineFlags are those of a command that runs the operator's engine against a cluster.
+type engineFlags struct {
+	cluster  clusterFlags
+	sources  sourceFlags
+	images   imageFlags
+	operator operatorFlags
+}
+
+func (f *engineFlags) addTo(cmd *cobra.Command) {
+	f.cluster.addTo(cmd)
+	f.sources.addTo(cmd)
+	f.images.addTo(cmd)
+	f.operator.addTo(cmd)
+}
+
+type planOptions struct {
+	engineFlags
+	files  fileFlags
+	output outputFormat
+	delete bool
+	style  preview.Style
+}
+
+// planReport is what -o prints.
+type planReport struct {
+	Addons []preview.Addon `json:"addons"`
+}
+
+func newPlanCommand(streams Streams) *cobra.Command {
+	o := &planOptions{}
+	cmd := &cobra.Command{
+		Use:   "plan (-f FILE | ADDON...)",
+		Short: "Show what applying or deleting would change in the cluster",
+		Long: `Show what applying manifests would change in the cluster, object by object, with the rule that decides each.
+It takes the steps that the operator takes before its first write, and writes nothing. Secrets are masked.
+
+Exits 0 if nothing would change, 1 if something would, and 2 for a refusal or an error.`,
+		Example: `  capstan plan -f podinfo.yaml
+  capstan plan --delete podinfo -n shop`,
+		Annotations:       compares(),
+		ValidArgsFunction: o.cluster.completeAddons,
+		RunE: func(cmd *cobra.Command, names []string) error {
+			if len(names) == 0 && len(o.files.paths) == 0 {
+				return usageErrorf("give manifests with -f, or the names of Addons")
+			}
+			o.style.Colour = colourful(streams.Out)
+			return o.run(cmd.Context(), streams, names)
+		},
+	}
+	o.engineFlags.addTo(cmd)
+	o.files.addOptionalTo(cmd)
+	o.output.addTo(cmd)
+	cmd.Flags().BoolVar(&o.delete, "delete", false, "show what deleting the Addons would delete and keep")
+	cmd.Flags().BoolVar(&o.style.Diffs, "diff", true, "show how each object would change")
+	cmd.Flags().BoolVar(&o.style.Unchanged, "all", false, "list unchanged objects too")
+	return cmd
+}
+
+func (o *planOptions) run(ctx context.Context, streams Streams, names []string) error {
+	c, err := o.cluster.connect()
+	if err != nil {
+		return err
+	}
+	set := &manifest.Set{}
+	if len(o.files.paths) > 0 {
+		if set, err = manifest.Read(o.files.paths, manifest.Options{Stdin: streams.In, Namespace: c.namespace}); err != nil {
+			return err
+		}
+	}
+	pool := worker.NewPool(worker.Options{})
+	defer pool.Close()
+	p, err := o.newPlanner(ctx, c, pool, set)
+	if err != nil {
+		return err
+	}
+
+	report := planReport{Addons: []preview.Addon{}}
+	for _, a := range set.Addons {
+		addon, err := p.asApplied(ctx, a.Addon)
+		if err != nil {
+			return err
+		}
+		report.Addons = append(report.Addons, p.plan(ctx, addon, o.delete, a.Locate))
+	}
+	for _, name := range names {
+		addon, err := c.addon(ctx, name)
+		if err != nil {
+			return err
+		}
+		report.Addons = append(report.Addons, p.plan(ctx, addon, o.delete, func(err error) error { return err }))
+	}
+	return o.print(streams, report)
+}
+
+func (o *planOptions) print(streams Streams, report planReport) error {
+	code := exitOK
+	for i, a := range report.Addons {
+		if a.Refused() {
+			code = exitTrouble
+		} else if a.Changes() {
+			code = max(code, exitChanges)
+		}
+		if !o.output.structured() {
+			if i > 0 {
+				fmt.Fprintln(streams.Out)
+			}
+			fmt.Fprint(streams.Out, a.Text(o.style))
+		}
+	}
+	if o.output.structured() {
+		if err := o.output.print(streams.Out, report); err != nil {
+			return err
+		}
+	}
+	if code == exitOK {
+		return nil
+	}
+	return &exitError{code: code}
+}
+
+// planner is the operator's engine, reading a cluster once.
+type planner struct {
+	*engine.Engine
+	connection *connection
+	platform   *rollout.Store
+	providers  *provider.Runtime
+}
+
+func (f *engineFlags) newPlanner(ctx context.Context, c *connection, pool *worker.Pool, set *manifest.Set) (*planner, error) {
+	sources, err := f.sources.localResolver(pool)
+	if err != nil {
+		return nil, err
+	}
+	namespace := f.operator.namespace
+	p := &planner{connection: c, platform: rollout.NewStore(c.objects, namespace), providers: provider.NewRuntime(cue.New(pool))}
+	records := record.NewStore(c.objects, namespace)
+	if err = records.Load(ctx); err == nil {
+		err = p.platform.Load(ctx)
+	}
+	if apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("a plan needs the operator's records, which are Secrets in namespace %s; without that right, use capstan validate and render: %w", namespace, err)
+	} else if err != nil {
+		return nil, err
+	}
+	unapplied, err := unappliedObjects(set, c.namespace)
+	if err != nil {
+		return nil, err
+	}
+	dirs := map[model.Key]string{}
+	for _, a := range set.Addons {
+		dirs[model.KeyOf(a.Addon)] = a.Dir
+	}
+	p.Engine = engine.New(engine.Options{
+		Client: c.objects, Records: records, Watcher: watch.New(c.objects), Pool: pool,
+		Compiler:  compile.New(compile.Options{Pool: pool, Sources: sources, Providers: p.providers}),
+		Namespace: namespace, Images: f.images.policy, Capabilities: p.platform.Capabilities, Addon: c.findAddon,
+		Dir: func(key model.Key) string { return dirs[key] }, Unapplied: unapplied,
+	})
+	return p, nil
+}
+
+// unappliedObjects returns the Secrets and ConfigMaps among manifests, which Addons beside them may read.
+func unappliedObjects(set *manifest.Set, namespace string) (map[object.Ref]*unstructured.Unstructured, error) {
+	objects := map[object.Ref]*unstructured.Unstructured{}
+	for _, doc := range set.Others {
+		if kind := object.RefOf(doc.Object).GroupKind(); kind != object.Secret && kind != object.ConfigMap {
+			continue
+		}
+		u := doc.Object.DeepCopy()
+		if u.GetNamespace() == "" {
+			u.SetNamespace(namespace)
+		}
+		if err := object.Normalize(u); err != nil {
+			return nil, doc.Locate(err)
+		}
+		objects[object.RefOf(u)] = u
+	}
+	return objects, nil
+}
+
+// asApplied returns an Addon from a file as it would be once applied over the live one.
+func (p *planner) asApplied(ctx context.Context, addon *v1alpha1.Addon) (*v1alpha1.Addon, error) {
+	live, err := p.connection.findAddon(ctx, model.KeyOf(addon))
+	if live == nil {
+		return addon, err
+	}
+	if live.ReleaseName() != addon.ReleaseName() || live.TargetNamespace() != addon.TargetNamespace() {
+		return nil, fmt.Errorf("the releaseName and targetNamespace of Addon %s are immutable; create another Addon instead", model.KeyOf(addon))
+	}
+	live.Spec = addon.Spec
+	if live.Annotations == nil {
+		live.Annotations = map[string]string{}
+	}
+	maps.Copy(live.Annotations, addon.Annotations)
+	return live, nil
+}
+
+// plan previews applying or deleting an Addon. locate adds a file and a line to an error.
+func (p *planner) plan(ctx context.Context, addon *v1alpha1.Addon, deleting bool, locate func(error) error) preview.Addon {
+	plan := p.Plan
+	if deleting {
+		plan = p.PlanRemoval
+	}
+	planned, err := plan(ctx, addon)
+	return preview.Of(model.KeyOf(addon), planned, locate(err))
+}

@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/model"
+)
+
+// nudgeOptions are those of a command that patches an Addon and then waits for the operator to act on it.
+type nudgeOptions struct {
+	cluster clusterFlags
+	output  outputFormat
+	wait    bool
+	timeout time.Duration
+}
+
+// addonPatch is a merge patch of the few fields that these commands set.
+type addonPatch struct {
+	Metadata struct {
+		Annotations map[string]string `json:"annotations,omitempty"`
+	} `json:"metadata,omitzero"`
+	Spec struct {
+		Suspend *bool `json:"suspend,omitempty"`
+	} `json:"spec,omitzero"`
+}
+
+func newReconcileCommand(streams Streams) *cobra.Command {
+	var force bool
+	cmd := newNudgeCommand(streams, func(addon *v1alpha1.Addon) (patch addonPatch, err error) {
+		if addon.Spec.Suspend {
+			return patch, fmt.Errorf("the Addon %s is suspended; run capstan resume", model.KeyOf(addon))
+		}
+		token := time.Now().UTC().Format(time.RFC3339Nano)
+		patch.Metadata.Annotations = map[string]string{v1alpha1.AnnotationReconcileRequestedAt: token}
+		if force {
+			patch.Metadata.Annotations[v1alpha1.AnnotationForceRequestedAt] = token
+		}
+		return patch, nil
+	})
+	cmd.Use, cmd.Short = "reconcile ADDON", "Resolve an Addon's source again, and retry what failed, now"
+	cmd.Flags().BoolVar(&force, "force", false, "deploy even if nothing has changed, or the Addon has diverged or was rolled back")
+	return cmd
+}
+
+func newSuspendCommand(streams Streams) *cobra.Command {
+	cmd := newNudgeCommand(streams, setSuspend(true))
+	cmd.Use, cmd.Short = "suspend ADDON", "Stop an Addon's deploys and drift repair"
+	return cmd
+}
+
+func newResumeCommand(streams Streams) *cobra.Command {
+	cmd := newNudgeCommand(streams, setSuspend(false))
+	cmd.Use, cmd.Short = "resume ADDON", "Start a suspended Addon's deploys and drift repair again"
+	return cmd
+}
+
+func setSuspend(suspend bool) func(*v1alpha1.Addon) (addonPatch, error) {
+	return func(*v1alpha1.Addon) (patch addonPatch, _ error) {
+		patch.Spec.Suspend = &suspend
+		return patch, nil
+	}
+}
+
+func newNudgeCommand(streams Streams, patchFor func(*v1alpha1.Addon) (addonPatch, error)) *cobra.Command {
+	o := &nudgeOptions{}
+	cmd := &cobra.Command{
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: o.cluster.completeAddons,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			c, err := o.cluster.connect()
+			if err != nil {
+				return err
+			}
+			addon, err := c.addon(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			patch, err := patchFor(addon)
+			if err != nil {
+				return err
+			}
+			body, err := json.Marshal(patch)
+			if err != nil {
+				return err
+			}
+			if err := c.typed.Patch(ctx, addon, client.RawPatch(types.MergePatchType, body)); err != nil {
+				return err
+			}
+			return o.conclude(ctx, c, streams, addon)
+		},
+	}
+	o.cluster.addTo(cmd)
+	o.output.addTo(cmd)
+	cmd.Flags().BoolVar(&o.wait, "wait", true, "wait for the outcome, and fail unless the Addon is Ready or suspended")
+	cmd.Flags().DurationVar(&o.timeout, "timeout", 5*time.Minute, "how long to wait")
+	return cmd
+}
+
+func (o *nudgeOptions) conclude(ctx context.Context, c *connection, streams Streams, addon *v1alpha1.Addon) (err error) {
+	key, outcome := model.KeyOf(addon), "requested"
+	if addon.Spec.Suspend {
+		outcome = "suspended"
+	} else if o.wait {
+		ctx, cancel := context.WithTimeout(ctx, o.timeout)
+		defer cancel()
+		addon, err = c.awaitOutcome(ctx, addon)
+		ready := readiness(addon.Status.Conditions, addon.Generation)
+		switch {
+		case errors.Is(err, context.DeadlineExceeded):
+			return fmt.Errorf("no outcome for Addon %s after %s (is the operator running?); it was last %s", key, o.timeout, summary(ready))
+		case err != nil:
+			return err
+		case ready.Status != metav1.ConditionTrue:
+			err = fmt.Errorf("the Addon %s is not Ready: %s: %s", key, ready.Reason, ready.Message)
+		}
+		outcome = ready.Message
+	}
+	if o.output.structured() {
+		return errors.Join(err, o.output.print(streams.Out, statusOfAddon(addon)))
+	}
+	if err == nil {
+		fmt.Fprintf(streams.Out, "Addon %s: %s\n", key, outcome)
+	}
+	return err
+}
+
+// awaitOutcome watches an Addon until the operator has acted on it and is no longer busy with it.
+// It returns the Addon as it was last seen, with or without an error.
+func (c *connection) awaitOutcome(ctx context.Context, addon *v1alpha1.Addon) (*v1alpha1.Addon, error) {
+	for !concluded(addon) {
+		events, err := c.typed.Watch(ctx, &v1alpha1.AddonList{}, client.InNamespace(addon.Namespace), client.MatchingFields{"metadata.name": addon.Name})
+		if err != nil {
+			return addon, err
+		}
+		for event := range events.ResultChan() {
+			if event.Type == watch.Deleted {
+				events.Stop()
+				return addon, fmt.Errorf("the Addon %s was deleted", model.KeyOf(addon))
+			}
+			if seen, ok := event.Object.(*v1alpha1.Addon); ok {
+				if addon = seen; concluded(addon) {
+					break
+				}
+			}
+		}
+		events.Stop()
+	}
+	return addon, nil
+}
+
+func concluded(addon *v1alpha1.Addon) bool {
+	status := addon.Status
+	busy := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReconciling)
+	return status.ObservedGeneration == addon.Generation &&
+		status.LastHandledReconcileAt == addon.Annotations[v1alpha1.AnnotationReconcileRequestedAt] &&
+		(busy == nil || busy.Reason != string(v1alpha1.ReasonProgressing))
+}

@@ -1,0 +1,206 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/cli-runtime/pkg/printers"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/capabilities"
+	"capstan.dev/capstan/internal/model"
+)
+
+type statusOptions struct {
+	cluster       clusterFlags
+	output        outputFormat
+	allNamespaces bool
+}
+
+// overview is what -o prints. It has no specs, which may hold secrets.
+type overview struct {
+	Capabilities []capabilityStatus `json:"capabilities"`
+	Addons       []addonStatus      `json:"addons"`
+}
+
+type capabilityStatus struct {
+	Kind       string                    `json:"kind"`
+	Generation int64                     `json:"generation"`
+	Status     v1alpha1.CapabilityStatus `json:"status"`
+}
+
+type addonStatus struct {
+	Namespace  string               `json:"namespace"`
+	Name       string               `json:"name"`
+	Generation int64                `json:"generation"`
+	Status     v1alpha1.AddonStatus `json:"status"`
+}
+
+func statusOfAddon(a *v1alpha1.Addon) addonStatus {
+	return addonStatus{Namespace: a.Namespace, Name: a.Name, Generation: a.Generation, Status: a.Status}
+}
+
+func newStatusCommand(streams Streams) *cobra.Command {
+	o := &statusOptions{}
+	cmd := &cobra.Command{
+		Use:               "status [ADDON]",
+		Short:             "Show the platform and its Addons, or one Addon in full",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: o.cluster.completeAddons,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, err := o.cluster.connect()
+			if err != nil {
+				return err
+			}
+			if len(args) == 0 {
+				return o.showAll(cmd.Context(), c, streams.Out)
+			}
+			addon, err := c.addon(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			if o.output.structured() {
+				return o.output.print(streams.Out, statusOfAddon(addon))
+			}
+			return describeAddon(streams.Out, statusOfAddon(addon))
+		},
+	}
+	o.cluster.addTo(cmd)
+	o.output.addTo(cmd)
+	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "list the Addons of every namespace")
+	return cmd
+}
+
+func (o *statusOptions) showAll(ctx context.Context, c *connection, w io.Writer) error {
+	namespace := c.namespace
+	if o.allNamespaces {
+		namespace = ""
+	}
+	addons, err := c.addons(ctx, namespace)
+	if err != nil {
+		return err
+	}
+	all := overview{Capabilities: []capabilityStatus{}, Addons: []addonStatus{}}
+	for i := range addons {
+		all.Addons = append(all.Addons, statusOfAddon(&addons[i]))
+	}
+	for _, kind := range capabilities.Kinds() {
+		declared := kind.New()
+		switch err := c.typed.Get(ctx, model.Key{Name: "default"}, declared); {
+		case err == nil:
+			all.Capabilities = append(all.Capabilities, capabilityStatus{kind.Kind, declared.GetGeneration(), *declared.CommonStatus()})
+		case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
+			return err
+		}
+	}
+	if o.output.structured() {
+		return o.output.print(w, all)
+	}
+
+	var rows [][]string
+	for _, capability := range all.Capabilities {
+		swap := ""
+		if s := capability.Status.Swap; s != nil {
+			swap = fmt.Sprintf("%s -> %s: %s %d/%d", s.From, s.To, s.Phase, s.Moved, s.Total)
+		}
+		ready := readiness(capability.Status.Conditions, capability.Generation)
+		rows = append(rows, []string{capability.Kind, capability.Status.Provider, string(ready.Status), swap, summary(ready)})
+	}
+	if len(rows) > 0 {
+		if err := printTable(w, []string{"CAPABILITY", "PROVIDER", "READY", "SWAP", "STATUS"}, rows); err != nil {
+			return err
+		}
+		fmt.Fprintln(w)
+	}
+	if len(all.Addons) == 0 {
+		_, err := fmt.Fprintf(w, "No Addons in %s.\n", cmp.Or(namespace, "any namespace"))
+		return err
+	}
+	rows = nil
+	for _, a := range all.Addons {
+		var providers []string
+		for _, key := range slices.Sorted(maps.Keys(a.Status.Integrations)) {
+			if integration := a.Status.Integrations[key]; integration.State == v1alpha1.IntegrationApplied {
+				providers = append(providers, key+"="+integration.Provider)
+			}
+		}
+		ready := readiness(a.Status.Conditions, a.Generation)
+		rows = append(rows, []string{a.Namespace, a.Name, string(ready.Status), strings.Join(providers, ","), summary(ready)})
+	}
+	return printTable(w, []string{"NAMESPACE", "ADDON", "READY", "INTEGRATIONS", "STATUS"}, rows)
+}
+
+// readiness returns the Ready condition, or an unknown one if it does not speak of the current spec.
+func readiness(conditions []metav1.Condition, generation int64) metav1.Condition {
+	if ready := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady); ready != nil && ready.ObservedGeneration == generation {
+		return *ready
+	}
+	return metav1.Condition{Status: metav1.ConditionUnknown, Reason: "Pending", Message: "the operator has not acted on this spec yet"}
+}
+
+// summary fits a condition into a table's cell.
+func summary(c metav1.Condition) string {
+	const width = 110
+	text := c.Message
+	if c.Status != metav1.ConditionTrue {
+		text = c.Reason + ": " + text
+	}
+	if runes := []rune(text); len(runes) > width {
+		return string(runes[:width]) + "…"
+	}
+	return text
+}
+
+func describeAddon(w io.Writer, a addonStatus) error {
+	ready := readiness(a.Status.Conditions, a.Generation)
+	fmt.Fprintf(w, "Addon %s/%s: %s\n  %s\n", a.Namespace, a.Name, ready.Reason, strings.ReplaceAll(ready.Message, "\n", "\n  "))
+	for _, kind := range []string{v1alpha1.ConditionDiverged, v1alpha1.ConditionDrifted} {
+		if c := meta.FindStatusCondition(a.Status.Conditions, kind); c != nil && c.Reason != ready.Reason {
+			fmt.Fprintf(w, "  %s: %s\n", kind, c.Message)
+		}
+	}
+	for _, url := range a.Status.URLs {
+		fmt.Fprintf(w, "  url: %s\n", url)
+	}
+	for _, warning := range a.Status.Warnings {
+		fmt.Fprintf(w, "  warning: %s\n", warning)
+	}
+	var rows [][]string
+	for _, key := range slices.Sorted(maps.Keys(a.Status.Integrations)) {
+		integration := a.Status.Integrations[key]
+		rows = append(rows, []string{key, integration.Provider, string(integration.State), integration.Message})
+	}
+	if len(rows) > 0 {
+		fmt.Fprintln(w)
+		if err := printTable(w, []string{"INTEGRATION", "PROVIDER", "STATE", "MESSAGE"}, rows); err != nil {
+			return err
+		}
+	}
+	if len(a.Status.History) == 0 {
+		return nil
+	}
+	fmt.Fprintln(w)
+	return printHistory(w, a.Status.History)
+}
+
+// printTable aligns rows under a header, with each cell on one line.
+func printTable(w io.Writer, header []string, rows [][]string) error {
+	table := printers.GetNewTabWriter(w)
+	for _, row := range slices.Insert(rows, 0, header) {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = cmp.Or(strings.Join(strings.Fields(printers.EscapeTerminal(cell)), " "), "-")
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	return table.Flush()
+}

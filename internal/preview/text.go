@@ -1,0 +1,95 @@
+package preview
+
+import (
+	"fmt"
+	"strings"
+
+	"capstan.dev/capstan/internal/model"
+)
+
+// Style says how much of a plan is shown, and how.
+type Style struct {
+	// Unchanged lists the objects that nothing happens to, rather than only counting them.
+	Unchanged bool
+	Diffs     bool
+	Colour    bool
+}
+
+const (
+	red    = "31"
+	green  = "32"
+	yellow = "33"
+	faint  = "2"
+)
+
+func (s Style) paint(colour, text string) string {
+	if !s.Colour || colour == "" {
+		return text
+	}
+	return "\x1b[" + colour + "m" + text + "\x1b[0m"
+}
+
+var looks = map[model.Action]struct{ sign, colour string }{
+	model.ActionCreate: {"+", green}, model.ActionUpdate: {"~", yellow}, model.ActionAdopt: {"~", yellow},
+	model.ActionReplace: {"±", red}, model.ActionDelete: {"-", red}, model.ActionRefuse: {"!", red},
+	model.ActionRun: {">", ""}, model.ActionOrphan: {"=", ""},
+}
+
+// Text is the plan for people to read.
+func (a Addon) Text(style Style) string {
+	var out strings.Builder
+	verdict := a.Operation
+	if a.Refused() {
+		verdict = style.paint(red, "refused")
+	} else if !a.Changes() {
+		verdict = "no changes"
+	}
+	fmt.Fprintf(&out, "Addon %s/%s: %s\n", a.Namespace, a.Name, verdict)
+
+	unchanged := 0
+	for _, c := range a.Objects {
+		if c.Action == model.ActionUnchanged && !style.Unchanged {
+			unchanged++
+			continue
+		}
+		c.write(&out, style)
+	}
+	if unchanged > 0 && unchanged < len(a.Objects) {
+		fmt.Fprintf(&out, "    %s\n", style.paint(faint, fmt.Sprintf("%d unchanged", unchanged)))
+	}
+	for _, warning := range a.Warnings {
+		fmt.Fprintf(&out, "  warning: %s\n", warning)
+	}
+	if a.Refused() {
+		fmt.Fprintf(&out, "  %s: %s\n", style.paint(red, string(a.Reason)), a.Message)
+	}
+	return out.String()
+}
+
+func (c Change) write(out *strings.Builder, style Style) {
+	var notes []string
+	if c.Why != "" {
+		notes = append(notes, c.Why)
+	}
+	if c.Restarts {
+		notes = append(notes, "restarts its pods")
+	}
+	if c.Unverified != "" {
+		notes = append(notes, "unverified: "+c.Unverified)
+	}
+	look := looks[c.Action]
+	fmt.Fprintf(out, "  %s %s", style.paint(look.colour, fmt.Sprintf("%1s %-9s", look.sign, c.Action)), c.Ref)
+	if len(notes) > 0 {
+		out.WriteString(style.paint(faint, "  ("+strings.Join(notes, "; ")+")"))
+	}
+	out.WriteByte('\n')
+	if !style.Diffs {
+		return
+	}
+	for line := range strings.Lines(c.Diff) {
+		if line = strings.TrimSuffix(line, "\n"); strings.HasPrefix(line, "@@") {
+			line = " ..."
+		}
+		fmt.Fprintf(out, "      %s\n", style.paint(map[byte]string{'+': green, '-': red}[line[0]], line))
+	}
+}
