@@ -44,6 +44,9 @@ func (r *Release) Secret() (*corev1.Secret, error) {
 	room := int(limits.ReleaseSize.Max()) - 2*longestDescription
 	data, err := encodeRecord(info, body, gzip.BestSpeed)
 	if err == nil && len(data) > room {
+		data, err = encodeRecord(info, body, gzip.DefaultCompression)
+	}
+	if err == nil && len(data) > room {
 		data, err = encodeRecord(info, body, gzip.BestCompression)
 	}
 	if err == nil && len(data) > room {

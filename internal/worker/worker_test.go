@@ -118,7 +118,7 @@ func TestCallbacksCarryAnswersAndFaults(t *testing.T) {
 	bothPools(t, func(g *WithT, pool *Pool) {
 		large := strings.Repeat("a", 1<<20)
 		g.Expect(relay.Run(t.Context(), pool, large, upper)).To(Equal(strings.ToUpper(large)))
-		g.Expect(relay.Run(t.Context(), pool, "", upper)).Error().To(Equal(refusal))
+		g.Expect(relay.Run(t.Context(), pool, "", upper)).Error().To(MatchError(refusal))
 		g.Expect(relay.Run(t.Context(), pool, "a")).Error().To(MatchError(ContainSubstring("which nothing serves")))
 	})
 }
