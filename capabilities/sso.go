@@ -159,7 +159,7 @@ func (sso) admit(b *Binding, f field, p *problems) {
 		if c.Route != "" {
 			b.ownRoute(p, f.at("route"), c.Route)
 		}
-		client := ClientFacts{ID: b.addon.Namespace + "." + b.addon.Name + "." + name, Scopes: orDefault(c.Scopes, defaultScopes...)}
+		client := ClientFacts{ID: b.addon.TargetNamespace() + "." + b.addon.Name + "." + name, Scopes: orDefault(c.Scopes, defaultScopes...)}
 		if hasSecret(c) {
 			client.SecretName, client.SecretKey = cmp.Or(c.Secret.Name, localName(b.addon.Name, roleClient, name)), ClientSecretKey
 			p.distinctSecret(f.at("secret", "name"), heldBy, client.SecretName, name)

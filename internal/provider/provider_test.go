@@ -279,7 +279,7 @@ func TestBuiltinProvidersAgreeOnSharedComponents(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, c := range got.Components {
-			if other, ok := given[c.Addon.Name]; ok && !(c.Shared && cmp.Equal(other, c.Addon.Spec)) {
+			if other, ok := given[c.Addon.Name]; ok && (!c.Shared || !cmp.Equal(other, c.Addon.Spec)) {
 				t.Errorf("%s gives another %s", name, c.Addon.Name)
 			}
 			given[c.Addon.Name] = c.Addon.Spec
