@@ -1,6 +1,7 @@
 package bigbang
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -72,22 +73,7 @@ func (c *conversion) ask(from *node, key string, request v1alpha1.Integrations) 
 // require asks for a capability, and for nothing in particular of it.
 func (c *conversion) require(from *node, key string) bool {
 	var request v1alpha1.Integrations
-	switch key {
-	case v1alpha1.KeyMesh:
-		request.Mesh = &v1alpha1.MeshRequest{}
-	case v1alpha1.KeyMonitoring:
-		request.Monitoring = &v1alpha1.MonitoringRequest{}
-	case v1alpha1.KeyLogging:
-		request.Logging = &v1alpha1.LoggingRequest{}
-	case v1alpha1.KeyRouting:
-		request.Routing = &v1alpha1.RoutingRequest{}
-	case v1alpha1.KeySSO:
-		request.SSO = &v1alpha1.SSORequest{}
-	case v1alpha1.KeyPKI:
-		request.PKI = &v1alpha1.PKIRequest{}
-	case v1alpha1.KeyRuntimeSecurity:
-		request.RuntimeSecurity = &v1alpha1.RuntimeSecurityRequest{}
-	}
+	_ = json.Unmarshal([]byte(`{"`+key+`": {}}`), &request) // the keys are those of its fields
 	return c.ask(from, key, request)
 }
 

@@ -19,7 +19,7 @@ func check(t Translation, facts *Shape) error {
 	}
 	var errs []error
 	for _, schema := range schemas {
-		_, problems := conform(schema.Value, schema.claim(given))
+		_, problems := schema.conform(schema.claim(given))
 		errs = append(errs, dataFaults(parametersField, problems))
 	}
 

@@ -28,6 +28,7 @@ const (
 
 // compiled is a provider, unified with the contract. Calls derive new values from it and leave it as it was.
 type compiled struct {
+	ctx         *cue.Context
 	root        cue.Value
 	files       []*ast.File
 	description Description
@@ -52,7 +53,7 @@ func compileProvider(contractFiles, files map[string]string) (*compiled, error) 
 		return nil, providerFailed(problems)
 	}
 
-	c := &compiled{files: slices.Clone(instance.Files)}
+	c := &compiled{ctx: ctx, files: slices.Clone(instance.Files)}
 	schema := contract.LookupPath(cue.MakePath(cue.Def(contractRoot)))
 	if problems := c.checkDeclarations(schema); problems != nil {
 		return nil, providerFailed(problems)
@@ -177,7 +178,7 @@ func (c *compiled) conformConfig(given data) (json.RawMessage, error) {
 	if len(given) > 0 && !c.declares(configSchema) {
 		return nil, fault.Stall(v1alpha1.ReasonInvalidSpec, "this provider takes no config").At(configField)
 	}
-	out, problems := conform(schema, given)
+	out, problems := conform(schema, encode(c.ctx, given))
 	return out, dataFaults(configField, problems)
 }
 
@@ -190,7 +191,7 @@ func (c *compiled) call(f Function, raw json.RawMessage) (json.RawMessage, error
 	if err != nil {
 		return nil, fmt.Errorf("reading the input of %s: %w", f, err)
 	}
-	filled := function.FillPath(cue.MakePath(cue.Str(functionIn)), encode(function.Context(), in))
+	filled := function.FillPath(cue.MakePath(cue.Str(functionIn)), encode(c.ctx, in))
 	out, err := result(filled)
 	if err == nil {
 		return out, nil

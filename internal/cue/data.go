@@ -39,8 +39,8 @@ func export(v cue.Value) (json.RawMessage, error) {
 }
 
 // conform checks a user's data against a schema, and returns it with the schema's defaults.
-func conform(schema cue.Value, d data) (json.RawMessage, []problem) {
-	out, err := export(schema.Unify(encode(schema.Context(), d)))
+func conform(schema, given cue.Value) (json.RawMessage, []problem) {
+	out, err := export(schema.Unify(given))
 	if err == nil {
 		return out, nil
 	}

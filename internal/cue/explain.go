@@ -1,6 +1,7 @@
 package cue
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -181,8 +182,13 @@ func truncate(text string, limit int) string {
 func (x explainer) single(e cueerrors.Error) problem {
 	// An error in an argument or an interpolation wraps its cause.
 	cause := e
-	for inner, ok := cueerrors.Unwrap(cause).(cueerrors.Error); ok; inner, ok = cueerrors.Unwrap(cause).(cueerrors.Error) {
-		cause = inner
+	wrapped := false
+	for {
+		inner, ok := errors.AsType[cueerrors.Error](errors.Unwrap(cause))
+		if !ok {
+			break
+		}
+		cause, wrapped = inner, true
 	}
 	format, args := cause.Msg()
 	p := x.problem(e, truncate(strings.TrimPrefix(cueerrors.String(e), strings.Join(e.Path(), ".")+": "), 400))
@@ -194,7 +200,7 @@ func (x explainer) single(e cueerrors.Error) problem {
 		p.message = "unknown field" + suggest.Hint(name, slices.DeleteFunc(known, func(k string) bool { return k == name }))
 	case strings.HasPrefix(format, "field is required"):
 		p.message = "a value is required" + expectation(lookup(x.schema, p.path))
-	case strings.HasPrefix(format, "incomplete value") && len(args) > 0 && cause == e:
+	case strings.HasPrefix(format, "incomplete value") && len(args) > 0 && !wrapped:
 		p.message = "a value is required; expected " + truncate(fmt.Sprint(args[0]), 120)
 	case strings.HasPrefix(format, "reference %q not found") && x.names != nil:
 		name := fmt.Sprint(args[0])
@@ -208,7 +214,7 @@ func (x explainer) single(e cueerrors.Error) problem {
 		if message := x.absent(at); message != "" {
 			p.position, p.message = at, message
 		}
-	case isConflict && cause == e:
+	case isConflict && !wrapped:
 		p.message = x.conflictMessage(pair, p.path)
 	}
 	return p

@@ -47,7 +47,7 @@ func bindParameters(sources []*source, raw json.RawMessage) error {
 		maps.DeleteFunc(unclaimed, func(name string, _ any) bool { _, ok := own[name]; return ok })
 		declared = append(declared, fieldNames(schema.Value)...)
 
-		out, found := conform(schema.Value, own)
+		out, found := schema.conform(own)
 		problems = append(problems, found...)
 		defaulted, err := decode(out)
 		if err != nil {
@@ -81,7 +81,12 @@ func undeclaredParameters() error {
 // parameterSchema is one source's #Parameters.
 type parameterSchema struct {
 	cue.Value
+	ctx   *cue.Context
 	shape *Shape
+}
+
+func (s parameterSchema) conform(given data) (json.RawMessage, []problem) {
+	return conform(s.Value, encode(s.ctx, given))
 }
 
 // claim returns the parameters that the schema declares.
@@ -91,16 +96,16 @@ func (s parameterSchema) claim(given data) data {
 	return own
 }
 
-func newParameterSchema(schema cue.Value, file *ast.File) parameterSchema {
+func newParameterSchema(ctx *cue.Context, schema cue.Value, file *ast.File) parameterSchema {
 	conditional := false
 	walkExpressions(file, func(n ast.Node) {
 		_, ok := n.(*ast.Comprehension)
 		conditional = conditional || ok
 	})
 	if conditional { // which fields exist depends on the parameters
-		return parameterSchema{Value: schema}
+		return parameterSchema{ctx: ctx, Value: schema}
 	}
-	return parameterSchema{Value: schema, shape: shapeOfSchema(schema, 0)}
+	return parameterSchema{ctx: ctx, Value: schema, shape: shapeOfSchema(schema, 0)}
 }
 
 func parameterSchemas(sources []*source) ([]parameterSchema, error) {
@@ -115,7 +120,7 @@ func parameterSchemas(sources []*source) ([]parameterSchema, error) {
 			if err := root.Validate(); err != nil {
 				problems = x.explain(err)
 			} else if schema := root.LookupPath(cue.MakePath(cue.Def(parametersSchema))); schema.Exists() {
-				schemas = append(schemas, newParameterSchema(schema, x.files[0]))
+				schemas = append(schemas, newParameterSchema(s.ctx, schema, x.files[0]))
 			}
 		}
 		errs = append(errs, invalid(problems))

@@ -89,7 +89,7 @@ func sourceFaults(reason v1alpha1.Reason, problems []problem) error {
 		case "":
 			return fault.Stall(reason, "%s", message)
 		case inlineFile:
-			return fault.Stall(reason, "%s", message).At(p.position.String())
+			return fault.Stall(reason, "%s", message).At(p.String())
 		}
 		return fault.Stall(reason, "%s: %s", p.position, message)
 	})

@@ -34,6 +34,8 @@ type references struct {
 	resolved map[ast.Expr]*reference
 	// selected holds every selection that was followed, by the position of its last name.
 	selected map[position]*reference
+	// hidden holds the names of inputs that a field of the same name hides, by the position of what is selected.
+	hidden   map[position]string
 	problems []problem
 }
 
@@ -44,6 +46,7 @@ func followReferences(file *ast.File, inputs map[string]*Shape) *references {
 		loops:    map[*ast.Ident]ast.Expr{},
 		resolved: map[ast.Expr]*reference{},
 		selected: map[position]*reference{},
+		hidden:   map[position]string{},
 	}
 	var selections []ast.Expr
 	walkExpressions(file, func(n ast.Node) {
@@ -88,6 +91,9 @@ func (r *references) follow(e ast.Expr) *reference {
 		return r.followOperands(e)
 	case *ast.SelectorExpr:
 		name, _, _ := ast.LabelName(e.Sel)
+		if x, ok := e.X.(*ast.Ident); ok && x.Node != nil && slices.Contains(inputs, x.Name) {
+			r.hidden[positionOf(e.Sel.Pos())] = x.Name
+		}
 		if field := r.literalField(e.X, name); field != nil {
 			return r.resolve(field.Value)
 		}

@@ -9,7 +9,8 @@ import (
 )
 
 func TestGeneratedKindsDescribeManifests(t *testing.T) {
-	kinds, err := buildOwn(cuecontext.New(), schemas.Kinds())
+	ctx := cuecontext.New()
+	kinds, err := buildOwn(ctx, schemas.Kinds())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -23,7 +24,7 @@ func TestGeneratedKindsDescribeManifests(t *testing.T) {
 			t.Fatal(err)
 		}
 		got := ""
-		if _, problems := conform(lookup(kinds, []string{"#Addon"}), addon); problems != nil {
+		if _, problems := conform(lookup(kinds, []string{"#Addon"}), encode(ctx, addon)); problems != nil {
 			got = dataFaults("Addon", problems).Error()
 		}
 		if got != want {

@@ -127,9 +127,14 @@ func (s *source) build(file *ast.File) (cue.Value, explainer, []problem) {
 	}
 	root := s.ctx.BuildFile(file, cue.Scope(encode(s.ctx, s.scope)))
 	return root, explainer{
-		files:  []*ast.File{file},
-		names:  func() []string { return append(declaredNames(file), inputs...) },
-		absent: func(at position) string { return s.absent(refs.selected[at]) },
+		files: []*ast.File{file},
+		names: func() []string { return append(declaredNames(file), inputs...) },
+		absent: func(at position) string {
+			if name := refs.hidden[at]; name != "" {
+				return fmt.Sprintf("the field %s hides the input of that name; write its label in quotes: %q", name, name)
+			}
+			return s.absent(refs.selected[at])
+		},
 	}, nil
 }
 

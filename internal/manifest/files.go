@@ -98,6 +98,10 @@ func (r *reader) readFile(path string, named bool) {
 		r.fail(err)
 		return
 	}
+	if named && strings.TrimSpace(f.text) == "" { // as a failed export or pipe leaves it
+		r.fail(f.errorAt(position{}, "it is empty"))
+		return
+	}
 	roots, err := f.parse()
 	d := documents{reader: r, converter: newConverter(f), dir: filepath.Dir(path), named: named}
 	for _, root := range roots {

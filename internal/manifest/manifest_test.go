@@ -110,6 +110,9 @@ func TestErrorsInValuesQuoteNoValue(t *testing.T) {
 func TestErrors(t *testing.T) {
 	for _, c := range []struct{ name, text, want string }{
 		{"nothing", "# empty\n", `<stdin>: found no objects`},
+		{"no bytes", "", `<stdin>: it is empty`},
+		{"a no-break space", "apiVersion:\u00a0v1\nkind: A\n", `<stdin>:1:12: invalid YAML: this is a no-break space; type a plain one`},
+		{"a Markdown fence", "```yaml\n" + head, `<stdin>:1:1: invalid YAML: remove the Markdown fence`},
 		{"text", "hello", `<stdin>:1:1: expected an object with apiVersion and kind`},
 		{"tabs", head + "spec:\n\tsuspend: true\n", `<stdin>:5:1: invalid YAML: indent with spaces, not tabs`},
 		{"syntax", head + "spec:\n  a: b: c\n", `<stdin>:5: invalid YAML: mapping values are not allowed in this context`},

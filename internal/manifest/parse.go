@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -14,7 +15,8 @@ import (
 // parse returns the root of each document that is not empty. After a syntax error it returns those before it too.
 func (f *file) parse() ([]*yaml.Node, error) {
 	var jsonErr error
-	if start := strings.TrimSpace(f.text); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
+	isJSON := strings.EqualFold(filepath.Ext(f.name), ".json")
+	if start := strings.TrimSpace(f.text); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") || isJSON {
 		var roots []*yaml.Node
 		if roots, jsonErr = f.parseJSON(); jsonErr == nil {
 			return roots, nil
@@ -27,7 +29,7 @@ func (f *file) parse() ([]*yaml.Node, error) {
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			return roots, nil
-		case err != nil && jsonErr != nil && strings.HasSuffix(f.name, ".json"):
+		case err != nil && isJSON:
 			return nil, jsonErr
 		case err != nil:
 			return roots, f.yamlError(err)
@@ -42,6 +44,16 @@ var (
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 )
 
+// slips are what pasting into a file leaves behind. Each pattern's group marks the place.
+var slips = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile(`^ *(\t)`), "indent with spaces, not tabs"},
+	{regexp.MustCompile(`^ *(?:[\w.-]+:|-)?(\x{a0})`), "this is a no-break space; type a plain one"},
+	{regexp.MustCompile("^(```)"), "remove the Markdown fence"},
+}
+
 // yamlError rewords a syntax error. It quotes nothing of the file, which may hold secrets.
 func (f *file) yamlError(err error) error {
 	at, message := position{line: 1}, err.Error()
@@ -53,9 +65,13 @@ func (f *file) yamlError(err error) error {
 		at = f.positionOf(max(strings.Index(f.text, "*"+m[1]), 0))
 		return f.errorAt(at, "invalid YAML: this alias has no anchor; quote text that starts with *")
 	}
-	for _, n := range []int{at.line, at.line + 1} {
-		if line := f.line(n); strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
-			return f.errorAt(position{n, strings.Index(line, "\t") + 1}, "invalid YAML: indent with spaces, not tabs")
+	// The parser often notices a line late, or names the line before.
+	for _, n := range []int{at.line, at.line + 1, at.line - 1} {
+		line := f.line(n)
+		for _, slip := range slips {
+			if m := slip.pattern.FindStringSubmatchIndex(line); m != nil {
+				return f.errorAt(position{n, 1}.after(line[:m[2]]), "invalid YAML: %s", slip.advice)
+			}
 		}
 	}
 	return f.errorAt(at, "invalid YAML: %s", message)

@@ -44,7 +44,7 @@ func TestShape(t *testing.T) {
 		`source: {ulr: "oci://r/c"}`:            `spec.source.ulr: unknown field; did you mean "url"?`,
 		`version: "1"`:                          `spec.version: unknown field; did you mean to put it under spec.source?`,
 		`source: {path: c, values: {}}`:         `spec.source.values: unknown field; did you mean spec.values?`,
-		`dependsOn: [{nmae: a}]`:                `spec.dependsOn[0].nmae: unknown field; did you mean "name"?`,
+		`dependsOn: [{nane: a}]`:                `spec.dependsOn[0].nane: unknown field; did you mean "name"?`,
 		`dependsOn: [a]`:                        `spec.dependsOn[0]: found "a", expected a map with name`,
 		`valuesFrom: [{name: a}]`:               `spec.valuesFrom[0].kind: a value is required; expected Secret or ConfigMap`,
 		`suspend: "true"`:                       `spec.suspend: found "true", expected true or false; remove the quotes`,
