@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -30,9 +31,11 @@ Every capability in the files counts as Ready, and the other objects in the file
 A Secret that is not among them is a warning, and PLACEHOLDER(...) stands for its data.
 Secret data that Capstan generates or reads is masked.`,
 		Example: `  capstan render -f platform.yaml -f apps/
-  capstan render -f platform.yaml -f podinfo.yaml --skip-components`,
+  capstan render -f platform.yaml -f app.yaml --skip-components`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			// Nearly all that this allocates lives until it is printed, so collecting early only costs time.
+			defer debug.SetGCPercent(debug.SetGCPercent(400))
 			result, err := o.offline.compileFiles(cmd.Context(), streams, o.files.paths)
 			if err != nil {
 				return err
