@@ -72,13 +72,13 @@ type translateInput struct {
 var (
 	integrationsTask = worker.Define("evaluating the translation's integrations", func(_ *worker.Call, t Translation) (json.RawMessage, error) {
 		return integrations(t)
-	})
+	}).Within(limits.TranslationTime)
 	checkTask = worker.Define("checking the translation", func(_ *worker.Call, in translateInput) (struct{}, error) {
 		return struct{}{}, check(in.Translation, in.Facts.Shape)
-	})
+	}).Within(limits.TranslationTime)
 	translateTask = worker.Define("evaluating the translation", func(_ *worker.Call, in translateInput) (*Output, error) {
 		return translate(in.Translation, in.Facts)
-	})
+	}).Within(limits.TranslationTime)
 )
 
 // Integrations is the first phase of a translation: what it asks of the platform, which may depend on parameters.

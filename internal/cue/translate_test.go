@@ -223,9 +223,13 @@ func TestBlowUpIsRefused(t *testing.T) {
 	for i := range 12 {
 		tenfold += fmt.Sprintf("\n_s%d: \"%s\"", i+1, strings.Repeat(fmt.Sprintf(`\(_s%d)`, i), 10))
 	}
-	_, err := New(pool).Translate(t.Context(), translation("", tenfold+"\nvalues: x: _s12", ""), testFacts)
-	if f := fault.Of(err); f == nil || f.Reason != v1alpha1.ReasonLimitExceeded {
-		t.Fatalf("got %v, want LimitExceeded", err)
+	const endless = "import \"list\"\n_l: list.Range(0, 999, 1)\nvalues: x: [for a in _l for b in _l for c in _l if a+b+c < 0 {a}]"
+	for _, source := range []string{tenfold + "\nvalues: x: _s12", endless} {
+		_, err := New(pool).Translate(t.Context(), translation("", source, ""), testFacts)
+		// Whether memory or time runs out first depends on the machine.
+		if f := fault.Of(err); f == nil || f.Reason != v1alpha1.ReasonLimitExceeded || strings.Contains(f.Message, "TaskTime") {
+			t.Fatalf("got %v, want TranslationTime or TaskMemory exceeded", err)
+		}
 	}
 	out, err := New(pool).Translate(t.Context(), translation("", "values: a: 1", ""), testFacts)
 	if err != nil || string(out.Values) != `{"a":1}` {

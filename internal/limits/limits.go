@@ -14,11 +14,12 @@ type Limit string
 
 // Limits on one task in a worker process.
 const (
-	TaskTime     Limit = "TaskTime"
-	TaskWallTime Limit = "TaskWallTime"
-	TaskMemory   Limit = "TaskMemory"
-	TaskStack    Limit = "TaskStack"
-	TaskMessage  Limit = "TaskMessage"
+	TaskTime        Limit = "TaskTime"
+	TranslationTime Limit = "TranslationTime"
+	TaskWallTime    Limit = "TaskWallTime"
+	TaskMemory      Limit = "TaskMemory"
+	TaskStack       Limit = "TaskStack"
+	TaskMessage     Limit = "TaskMessage"
 )
 
 // Limits on a chart, and on what goes into and comes out of rendering it.
@@ -65,11 +66,12 @@ func seconds(n int64, of string) bound {
 }
 
 var bounds = map[Limit]bound{
-	TaskTime:     seconds(10, " of CPU time"),
-	TaskWallTime: seconds(120, ""),
-	TaskMemory:   size(512),
-	TaskStack:    size(16),
-	TaskMessage:  size(96),
+	TaskTime:        seconds(10, " of CPU time"),
+	TranslationTime: seconds(2, " of CPU time"),
+	TaskWallTime:    seconds(120, ""),
+	TaskMemory:      size(512),
+	TaskStack:       size(16),
+	TaskMessage:     size(96),
 
 	ArchiveSize:  size(20),
 	ChartSize:    size(100),

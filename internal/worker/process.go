@@ -126,7 +126,7 @@ func (p *process) causeOfDeath(task string) error {
 	fatal, _, _ = strings.Cut(fatal, "\n")
 	switch code := p.cmd.ProcessState.ExitCode(); {
 	case code == exitTime:
-		return limits.TaskTime.Exceeded(task)
+		return timeLimit(task).Exceeded(task)
 	case code == exitMemory, strings.Contains(fatal, "out of memory"), strings.Contains(fatal, "cannot allocate memory"):
 		return limits.TaskMemory.Exceeded(task)
 	case fatal == "stack overflow":

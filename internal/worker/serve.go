@@ -93,7 +93,7 @@ func serve(c conn, cpu time.Duration) {
 		if err != nil {
 			return
 		}
-		stop := watch(cpu)
+		stop := watch(min(cpu, timeLimit(request.name).Duration()))
 		answer, panicked := runTask(call, request.name, request.body)
 		stop()
 		if (panicked || memoryInUse() > bloatedAbove) && c.send(frame{kind: frameRetire}) != nil {

@@ -6,10 +6,13 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"encoding"
 	"encoding/json"
 	"fmt"
+
+	"capstan.dev/capstan/internal/limits"
 )
 
 // tasks holds every task by name. It is written only while packages initialise.
@@ -30,6 +33,18 @@ func Define[In, Out any](name string, run func(*Call, In) (Out, error)) Task[In,
 	tasks[name] = encoded(run)
 	return Task[In, Out]{name}
 }
+
+// timeLimits holds the limits on CPU time that are tighter than limits.TaskTime, by task. Like tasks, it is written
+// only while packages initialise.
+var timeLimits = map[string]limits.Limit{}
+
+// Within gives the task a tighter limit on CPU time. Call it on what Define returns, in the same expression.
+func (t Task[In, Out]) Within(limit limits.Limit) Task[In, Out] {
+	timeLimits[t.name] = limit
+	return t
+}
+
+func timeLimit(task string) limits.Limit { return cmp.Or(timeLimits[task], limits.TaskTime) }
 
 // Run runs the task on one of the pool's workers, and serves its callbacks on the calling goroutine. A task that
 // crashes or passes a limit gives a *fault.Error with the reason LimitExceeded. Cancelling ctx ends the task.
