@@ -23,6 +23,7 @@ var _ = Describe("The init container of Keycloak", func() {
 		declareRouting(env)
 		upstream := runUpstream(env)
 		env.AwaitReady(declareSSO(env, "keycloak", upstream))
+		env.AwaitExists(env.Ref("v1.edp.epam.com/v1alpha1", "ClusterKeycloak", "capstan"))
 		pod := harness.Get[appsv1.StatefulSet](env, "keycloak/keycloak").Spec.Template.Spec
 
 		runDiscovery(env, pod, nil).OK()

@@ -1,6 +1,9 @@
 package provider
 
-import "strings"
+import (
+	"encoding/json"
+	"strings"
+)
 
 #Install: {
 	in: _
@@ -27,6 +30,14 @@ import "strings"
 				securityContext: seccompProfile: type: "RuntimeDefault"
 				containerSecurityContext: capabilities: drop: ["ALL"]
 			}
+
+			// The operator needs this connection to release the realm's finalizer, so it must outlast the platform objects.
+			translate: "objects: " + json.Marshal([{
+				apiVersion: "v1.edp.epam.com/v1alpha1"
+				kind:       "ClusterKeycloak"
+				metadata: name: in.config.realm
+				spec: {url: "http://keycloak-http.\(ns).svc", secret: "keycloak-admin"}
+			}])
 		}
 	}
 

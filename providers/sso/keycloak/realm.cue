@@ -22,12 +22,6 @@ import "strings"
 	}
 
 	objects: {
-		server: {
-			apiVersion: "v1.edp.epam.com/v1alpha1"
-			kind:       "ClusterKeycloak"
-			metadata: name: realm
-			spec: {url: "http://keycloak-http.\(ns).svc", secret: "keycloak-admin"}
-		}
 		"realm": {
 			apiVersion: "v1.edp.epam.com/v1alpha1"
 			kind:       "ClusterKeycloakRealm"
