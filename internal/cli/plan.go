@@ -61,8 +61,8 @@ func newPlanCommand(streams Streams) *cobra.Command {
 It takes the steps that the operator takes before its first write, and writes nothing. Secrets are masked.
 
 Exits 0 if nothing would change, 1 if something would, and 2 for a refusal or an error.`,
-		Example: `  capstan plan -f podinfo.yaml
-  capstan plan --delete podinfo -n shop`,
+		Example: `  capstan plan -f web.yaml
+  capstan plan --delete web -n shop`,
 		Annotations:       compares(),
 		ValidArgsFunction: o.cluster.completeAddons,
 		RunE: func(cmd *cobra.Command, names []string) error {

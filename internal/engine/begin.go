@@ -24,11 +24,14 @@ func (p *pass) begin(ctx context.Context) error {
 	spec, seen := specDigest(p.addon), platformDigest(platform, true)
 
 	last := p.session.refusal
-	if last != nil && last.spec == spec && last.platform == seen && last.epoch == epoch && !p.requested && time.Now().Before(last.until) {
-		p.retryIn(time.Until(last.until))
-		return last.err
+	if last != nil && last.spec == spec && last.platform == seen && !p.requested {
+		if left := last.standsFor(epoch); left > 0 {
+			p.retryIn(left)
+			return last.err
+		}
 	}
 
+	began := time.Now()
 	err := p.pursue(ctx, platform, epoch)
 	if p.session.refusal = nil; err == nil {
 		return p.standingRefusal()
@@ -40,6 +43,7 @@ func (p *pass) begin(ctx context.Context) error {
 	}
 	delay := patience(fault.Of(err), next.count)
 	next.until = time.Now().Add(delay)
+	next.atLeast = time.Now().Add(min(time.Since(began)*time.Duration(min(next.count, 10)), 10*time.Second))
 	p.session.refusal = next
 	p.retryIn(delay)
 	return err

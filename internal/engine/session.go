@@ -40,6 +40,16 @@ type refusal struct {
 	count          int
 	// until is when to try again in any case, because not every cause can be watched.
 	until time.Time
+	// atLeast keeps a followed object that never rests from having a large chart rendered over and over.
+	atLeast time.Time
+}
+
+// standsFor returns how much longer the refusal stands, given the Watcher's epoch.
+func (r *refusal) standsFor(epoch uint64) time.Duration {
+	if epoch == r.epoch {
+		return time.Until(r.until)
+	}
+	return time.Until(r.atLeast)
 }
 
 func (e *Engine) session(addon *v1alpha1.Addon) *session {

@@ -82,7 +82,7 @@ func (c comparison) maps(at string, a, b map[string]any) []string {
 }
 
 func equivalent(want, got any) bool {
-	if want == nil || reflect.ValueOf(want).IsZero() && (got == nil || want == "") {
+	if want == nil || reflect.ValueOf(want).IsZero() && got == nil {
 		return true
 	}
 	a, errA := resource.ParseQuantity(fmt.Sprint(want))

@@ -1,0 +1,35 @@
+package redact_test
+
+import (
+	"testing"
+
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
+	"capstan.dev/capstan/internal/redact"
+)
+
+func TestSecretsAreMaskedInEveryFormThatTheyAreShownIn(t *testing.T) {
+	secret := object.New(object.Ref{Kind: "Secret", Name: "db"}, "v1")
+	secret.Object["data"] = map[string]any{"password": "aHVudGVyMjI=", "port": "ODA="}
+	client := object.New(object.Ref{Group: "example.com", Kind: "Client", Name: "web"}, "v1")
+	client.Object["secret"] = "inline-secret"
+	redactor := redact.New(nil, &model.Bundle{
+		Secrets:      []model.Object{{Content: secret}},
+		Integrations: []model.Integration{{Objects: []model.Object{{Content: client, Sensitive: []string{"/secret"}}}}},
+		Release: &model.Release{Layers: []model.ValuesLayer{
+			{Secret: true, Values: []byte(`{"a": ["hunter22-longer", "say \"open\""], "pin": 12345678}`)},
+			{Values: []byte(`{"name": "public-name"}`)},
+		}},
+	})
+	for text, want := range map[string]string{
+		"is hunter22, or aHVudGVyMjI=":  "is ***, or ***",
+		"hunter22-longer":               "***",
+		`Invalid value: "say \"open\""`: `Invalid value: "***"`,
+		"inline-secret 12345678":        "*** ***",
+		"public-name on port 80":        "public-name on port 80",
+	} {
+		if got := redactor.Text(text); got != want {
+			t.Errorf("%q became %q, want %q", text, got, want)
+		}
+	}
+}
