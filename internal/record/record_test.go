@@ -19,7 +19,7 @@ var web, db = model.Key{Namespace: "shop", Name: "web"}, model.Key{Namespace: "s
 
 func secretOf(t *testing.T, key model.Key, text []byte) *corev1.Secret {
 	t.Helper()
-	data, err := compress(json.RawMessage(text))
+	data, err := Compress(json.RawMessage(text))
 	if err != nil {
 		t.Fatal(err)
 	}
