@@ -107,25 +107,18 @@ func (p *pass) mayInstall(ctx context.Context, in installation) error {
 			return fault.Wait(v1alpha1.ReasonWaitingForCapability, "%s requires %s, which has not been Ready yet", in.provider, required.Kind)
 		}
 	}
-	var taken []string
+	var taken []error
 	for _, c := range in.components {
 		live, err := p.addon(ctx, model.KeyOf(c.Addon))
 		if err != nil {
 			return err
 		}
-		if live != nil && !isComponent(live) {
-			taken = append(taken, model.KeyOf(live).String())
+		if live != nil && !rollout.IsComponent(live) {
+			taken = append(taken, rollout.NameTaken(in.provider, model.KeyOf(live)))
 		}
 	}
-	if len(taken) > 0 {
-		return fault.Stall(v1alpha1.ReasonPreexistingObjects,
-			"%s needs the name of %s, which Capstan did not make; delete it, or label it %s=true to hand it over",
-			in.provider, addons(taken), v1alpha1.LabelComponent)
-	}
-	return nil
+	return errors.Join(taken...)
 }
-
-func isComponent(addon *v1alpha1.Addon) bool { return addon.Labels[v1alpha1.LabelComponent] == "true" }
 
 // claim enters the installation's components in a State.
 func (in installation) claim(state *rollout.State) {
@@ -261,7 +254,7 @@ func (p *pass) put(ctx context.Context, c component) error {
 	}
 	if live == nil {
 		err = p.cache.Create(ctx, c.DeepCopy())
-	} else if _, elsewhere := p.keeper(c.Name); !elsewhere && isComponent(live) && live.DeletionTimestamp == nil && rollout.ComponentDigest(live) != c.digest {
+	} else if _, elsewhere := p.keeper(c.Name); !elsewhere && rollout.IsComponent(live) && live.DeletionTimestamp == nil && rollout.ComponentDigest(live) != c.digest {
 		changed := live.DeepCopy()
 		changed.Spec = *c.Spec.DeepCopy()
 		changed.Spec.Suspend = live.Spec.Suspend

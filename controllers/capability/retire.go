@@ -41,11 +41,11 @@ func (p *pass) release(ctx context.Context, state *rollout.State, target install
 func (p *pass) exists(ctx context.Context) func(name string) bool {
 	return func(name string) bool {
 		if cached, err := p.addon(ctx, model.Key{Namespace: p.Namespace, Name: name}); err != nil || cached != nil {
-			return err != nil || isComponent(cached)
+			return err != nil || rollout.IsComponent(cached)
 		}
 		live, err := p.Client.Metadata.Resource(v1alpha1.GroupVersion.WithResource("addons")).Namespace(p.Namespace).
 			Get(ctx, name, metav1.GetOptions{})
-		return client.IgnoreNotFound(err) != nil || err == nil && live.Labels[v1alpha1.LabelComponent] == "true"
+		return client.IgnoreNotFound(err) != nil || err == nil && rollout.IsComponent(live)
 	}
 }
 
@@ -58,7 +58,7 @@ func (p *pass) retire(ctx context.Context, going *model.Revision) error {
 		if err != nil {
 			return err
 		}
-		if live != nil && live.DeletionTimestamp == nil && isComponent(live) {
+		if live != nil && live.DeletionTimestamp == nil && rollout.IsComponent(live) {
 			due = append(due, live.DeepCopy())
 		}
 	}

@@ -94,7 +94,7 @@ func setupCapabilities(mgr ctrl.Manager, o Options) error {
 	b := newController(mgr, "capability", q, o.Synced).
 		Watches(&v1alpha1.CapabilityProvider{}, onEvent(func(client.Object) { all() })).
 		Watches(&v1alpha1.Addon{}, onEvent(func(addon client.Object) {
-			if addon.GetNamespace() == o.Namespace && addon.GetLabels()[v1alpha1.LabelComponent] != "" {
+			if addon.GetNamespace() == o.Namespace && rollout.IsComponent(addon) {
 				all()
 			} else {
 				addonChanged()

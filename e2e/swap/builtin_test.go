@@ -173,13 +173,13 @@ var _ = Describe("The built-in providers, External, under 20 Addons", Ordered, f
 		template := func() map[string]string {
 			return harness.Get[appsv1.Deployment](env, "app-07").Spec.Template.Annotations
 		}
-		secret := harness.Get[corev1.Secret](env, template()["secret"])
+		secret := harness.Get[corev1.Secret](env, clientSecretOf("app-07"))
 		thereAndBack(v1alpha1.KeySSO, func(c v1alpha1.Capability, _, to string) {
 			issuer := template()["issuer"]
 			set(c, "provider: "+to)
 			awaitProvider(c, to)
 			Expect(template()["issuer"]).To(SatisfyAll(HavePrefix("http"), Not(Equal(issuer))))
-			Expect(harness.Get[corev1.Secret](env, template()["secret"])).To(SatisfyAll(HaveField("UID", secret.UID), HaveField("Data", secret.Data)))
+			Expect(harness.Get[corev1.Secret](env, clientSecretOf("app-07"))).To(SatisfyAll(HaveField("UID", secret.UID), HaveField("Data", secret.Data)))
 		})
 	})
 
@@ -191,6 +191,14 @@ var _ = Describe("The built-in providers, External, under 20 Addons", Ordered, f
 			  sso: {clients: {login: {route: web, protocol: SAML, redirectPaths: [/acs]}}}
 		`)
 		mark := env.AwaitIdle()
+		planned := plan("SingleSignOn", "provider: dex, management: External")
+		Expect(planned.Code).To(Equal(2))
+		Expect(planned.Stdout).To(SatisfyAll(
+			HavePrefix("SingleSignOn default: swap from keycloak to dex, refused\n"),
+			ContainSubstring("unsupported: Addon "+env.Namespace+"/app-saml: spec.integrations.sso.clients.login.protocol"),
+			ContainSubstring("workloads of theirs that restart: 20"), ContainSubstring("subject changes"),
+			Not(ContainSubstring(string(harness.Get[corev1.Secret](env, clientSecretOf("app-00")).Data[capabilities.ClientSecretKey])))))
+
 		set(sso, "provider: dex")
 		Expect(env.AwaitReason(sso, v1alpha1.ReasonSwapBlocked)).To(SatisfyAll(
 			ContainSubstring(env.Namespace+"/app-saml"), ContainSubstring("spec.integrations.sso.clients.login.protocol"), Not(ContainSubstring("app-0"))))
@@ -208,6 +216,11 @@ var _ = Describe("The built-in providers, External, under 20 Addons", Ordered, f
 		Consistently(env.OperatorWrites).WithArguments(mark).WithTimeout(2 * time.Second).Should(BeEmpty())
 	})
 })
+
+// clientSecretOf names the Secret that an app was told to find its client's secret in.
+func clientSecretOf(app string) string {
+	return harness.Get[appsv1.Deployment](env, app).Spec.Template.Annotations["secret"]
+}
 
 // gatewaysOfRoutes counts the routes of each gateway.
 func gatewaysOfRoutes() map[string]int {

@@ -49,6 +49,8 @@ type planOptions struct {
 
 // planReport is what -o prints.
 type planReport struct {
+	Capabilities []preview.Capability `json:"capabilities,omitempty"`
+	// Addons has those that were given, and then those that a capability's change would change.
 	Addons []preview.Addon `json:"addons"`
 }
 
@@ -60,8 +62,12 @@ func newPlanCommand(streams Streams) *cobra.Command {
 		Long: `Show what applying manifests would change in the cluster, object by object, with the rule that decides each.
 It takes the steps that the operator takes before its first write, and writes nothing. Secrets are masked.
 
+For a capability, or the definition of a provider in use, it shows the components that come and go, what changes for
+each Addon, which workloads restart, what is unsupported and what stays behind.
+
 Exits 0 if nothing would change, 1 if something would, and 2 for a refusal or an error.`,
 		Example: `  capstan plan -f web.yaml
+  capstan plan -f monitoring.yaml
   capstan plan --delete web -n shop`,
 		Annotations:       compares(),
 		ValidArgsFunction: o.cluster.completeAddons,
@@ -100,6 +106,10 @@ func (o *planOptions) run(ctx context.Context, streams Streams, names []string) 
 		return err
 	}
 
+	changes, err := p.planCapabilities(ctx, set, o.delete)
+	if err != nil {
+		return err
+	}
 	report := planReport{Addons: []preview.Addon{}}
 	for _, a := range set.Addons {
 		addon, err := p.asApplied(ctx, a.Addon)
@@ -113,14 +123,27 @@ func (o *planOptions) run(ctx context.Context, streams Streams, names []string) 
 		if err != nil {
 			return err
 		}
-		report.Addons = append(report.Addons, p.plan(ctx, addon, o.delete, func(err error) error { return err }))
+		report.Addons = append(report.Addons, p.plan(ctx, addon, o.delete, unlocated))
 	}
+	p.planUsers(ctx, changes, &report)
 	return o.print(streams, report)
 }
 
 func (o *planOptions) print(streams Streams, report planReport) error {
+	type section interface {
+		Refused() bool
+		Changes() bool
+		Text(style preview.Style) string
+	}
+	var sections []section
+	for _, c := range report.Capabilities {
+		sections = append(sections, c)
+	}
+	for _, a := range report.Addons {
+		sections = append(sections, a)
+	}
 	code := exitOK
-	for i, a := range report.Addons {
+	for i, a := range sections {
 		if a.Refused() {
 			code = exitTrouble
 		} else if a.Changes() {

@@ -156,7 +156,7 @@ func (p *pass) planner(ctx context.Context, bundle, previous *model.Bundle) (*pl
 		policy = lifecycle.New(model.Lifecycles{Package: bundle.Lifecycle.Package, Addon: p.addon.Spec.Lifecycle})
 	}
 	return &plan.Planner{
-		Rights: rights, Record: p.record, Policy: policy, Bundle: bundle, Previous: previous, Unsaved: p.preview,
+		Rights: rights, Record: p.record, Policy: policy, Bundle: bundle, Previous: previous, Unsaved: p.preview, Upcoming: p.Unapplied,
 		Intact: func(ctx context.Context, e model.Entry) bool {
 			live, ok := p.Watcher.Summary(ctx, p.key, e.Ref)
 			return ok && live.Intact(e) &&

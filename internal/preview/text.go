@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/model"
 )
 
@@ -57,13 +58,17 @@ func (a Addon) Text(style Style) string {
 	if unchanged > 0 && unchanged < len(a.Objects) {
 		fmt.Fprintf(&out, "    %s\n", style.paint(faint, fmt.Sprintf("%d unchanged", unchanged)))
 	}
-	for _, warning := range a.Warnings {
-		fmt.Fprintf(&out, "  warning: %s\n", warning)
-	}
-	if a.Refused() {
-		fmt.Fprintf(&out, "  %s: %s\n", style.paint(red, string(a.Reason)), a.Message)
-	}
+	writeEnding(&out, style, a.Warnings, a.Reason, a.Message)
 	return out.String()
+}
+
+func writeEnding(out *strings.Builder, style Style, warnings []string, refusal v1alpha1.Reason, message string) {
+	for _, warning := range warnings {
+		fmt.Fprintf(out, "  warning: %s\n", warning)
+	}
+	if refusal != "" {
+		fmt.Fprintf(out, "  %s: %s\n", style.paint(red, string(refusal)), message)
+	}
 }
 
 func (c Change) write(out *strings.Builder, style Style) {

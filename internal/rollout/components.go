@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/model"
 	"capstan.dev/capstan/internal/object"
 )
 
@@ -18,6 +20,18 @@ type Component struct {
 	Provider string `json:"provider"`
 	// Left says that the provider became External. The Addon stays as it is, and is never changed or deleted.
 	Left bool `json:"left,omitempty"`
+}
+
+// IsComponent reports whether an Addon in the operator's namespace is Capstan's to change and delete.
+func IsComponent(addon metav1.Object) bool {
+	return addon.GetLabels()[v1alpha1.LabelComponent] == "true"
+}
+
+// NameTaken refuses to take over an Addon that is no component.
+func NameTaken(provider string, addon model.Key) error {
+	return fault.Stall(v1alpha1.ReasonPreexistingObjects,
+		"%s needs the name of Addon %s, which Capstan did not make; delete it, or label it %s=true to hand it over",
+		provider, addon, v1alpha1.LabelComponent)
 }
 
 // Claim records the components that a Managed provider needs.

@@ -36,6 +36,8 @@ type Planner struct {
 	Inherited bool
 	// Unsaved says that the Addon may not be in the cluster, and so neither may its namespace.
 	Unsaved bool
+	// Upcoming holds objects that are not in the cluster yet, and will be by the time of the deploy.
+	Upcoming map[object.Ref]*unstructured.Unstructured
 
 	// Intact reports whether an object is known to be as it was last written, which spares reading it.
 	Intact func(context.Context, model.Entry) bool
@@ -166,6 +168,11 @@ func (p *Planner) hooks(operation model.Operation) []model.Hook {
 // planNamespace finds the namespaces that do not exist yet, in which nothing can be dry-run.
 func (p *Planner) planNamespace(ctx context.Context, plan *model.Plan) error {
 	p.missing = map[string]bool{}
+	for ref := range p.Upcoming {
+		if ref.GroupKind() == object.Namespace {
+			p.missing[ref.Name] = true
+		}
+	}
 	target := object.Ref{Kind: object.Namespace.Kind, Name: p.Record.TargetNamespace}
 	if target.Name == p.Record.Namespace && !p.Unsaved {
 		return nil

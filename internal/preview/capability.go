@@ -1,0 +1,143 @@
+package preview
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
+)
+
+// What can happen to a capability.
+const (
+	OperationInstall = "install"
+	// OperationSwap changes the provider, and OperationRollout its definition or its settings.
+	OperationSwap    = "swap"
+	OperationRollout = "rollout"
+	// OperationUpdate changes only what is inert, or steers a rollout.
+	OperationUpdate = "update"
+	OperationDelete = "delete"
+)
+
+// Capability is what would happen to one capability. What follows for each Addon is an Addon of its own.
+type Capability struct {
+	Kind string `json:"kind"`
+	// Operation is empty if nothing would change.
+	Operation string `json:"operation,omitempty"`
+	// From and To name providers.
+	From string `json:"from,omitempty"`
+	To   string `json:"to,omitempty"`
+	// Components lists those that would be installed, changed or uninstalled.
+	Components []Addon `json:"components,omitempty"`
+	// Addons lists, as namespace/name, those that use the capability.
+	Addons []string `json:"addons,omitempty"`
+	// Restarts lists the workloads of those Addons whose pods would be replaced.
+	Restarts []object.Ref `json:"restarts,omitempty"`
+	// Unsupported lists what Addons ask for and the new revision cannot give.
+	Unsupported []Unsupported `json:"unsupported,omitempty"`
+	// StaysBehind says what a swap does not carry over.
+	StaysBehind string   `json:"staysBehind,omitempty"`
+	Warnings    []string `json:"warnings,omitempty"`
+	// Reason and Message say why the change would be refused.
+	Reason  v1alpha1.Reason `json:"reason,omitempty"`
+	Message string          `json:"message,omitempty"`
+}
+
+// Unsupported is one thing that an Addon would not get.
+type Unsupported struct {
+	Addon   string `json:"addon"`
+	Field   string `json:"field,omitempty"`
+	Message string `json:"message"`
+	// Optional says that the integration would be taken off, where a required one blocks the change.
+	Optional bool `json:"optional,omitempty"`
+}
+
+// Refused reports whether the change would not go ahead.
+func (c Capability) Refused() bool {
+	return c.Reason != "" || slices.ContainsFunc(c.Components, Addon.Refused)
+}
+
+// Changes reports whether anything would be written.
+func (c Capability) Changes() bool { return c.Operation != "" }
+
+// Restarts lists the workloads whose pods would be replaced.
+func (a Addon) Restarts() []object.Ref {
+	var workloads []object.Ref
+	for _, c := range a.Objects {
+		if c.Restarts {
+			workloads = append(workloads, c.Ref)
+		}
+	}
+	return workloads
+}
+
+// Text is the plan for people to read.
+func (c Capability) Text(style Style) string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s %s: %s\n", c.Kind, v1alpha1.CapabilityName, c.verdict(style))
+	for _, component := range c.Components {
+		for line := range strings.Lines(component.componentText(style)) {
+			out.WriteString("  " + line)
+		}
+	}
+	if len(c.Addons) > 0 {
+		fmt.Fprintf(&out, "  Addons that use it: %d\n  workloads of theirs that restart: %d\n", len(c.Addons), len(c.Restarts))
+	}
+	for _, workload := range c.Restarts {
+		fmt.Fprintf(&out, "    %s\n", workload)
+	}
+	for _, u := range c.Unsupported {
+		label, text := style.paint(red, "unsupported"), strings.TrimPrefix(u.Field+": "+u.Message, ": ")
+		if u.Optional {
+			label = style.paint(yellow, "optional, and taken off")
+		}
+		fmt.Fprintf(&out, "  %s: Addon %s: %s\n", label, u.Addon, text)
+	}
+	if c.StaysBehind != "" {
+		fmt.Fprintf(&out, "  note: %s\n", c.StaysBehind)
+	}
+	writeEnding(&out, style, c.Warnings, c.Reason, c.Message)
+	return out.String()
+}
+
+func (c Capability) verdict(style Style) string {
+	verdict := c.Operation
+	switch c.Operation {
+	case "":
+		verdict = "no changes"
+	case OperationSwap:
+		verdict = fmt.Sprintf("swap from %s to %s", c.From, c.To)
+	case OperationRollout:
+		verdict = "roll out a new revision of " + c.To
+	case OperationInstall:
+		verdict = "install " + c.To
+	}
+	switch {
+	case c.Refused() && c.Changes():
+		return verdict + ", " + style.paint(red, "refused")
+	case c.Refused():
+		return style.paint(red, "refused")
+	}
+	return verdict
+}
+
+// componentText only counts the objects that come and go with a whole component, which may be hundreds. Those
+// that stay behind are listed.
+func (a Addon) componentText(style Style) string {
+	whole := map[string]model.Action{string(model.Install): model.ActionCreate, OperationDelete: model.ActionDelete}[a.Operation]
+	if style.Unchanged || whole == "" {
+		return a.Text(style)
+	}
+	all := len(a.Objects)
+	a.Objects = slices.DeleteFunc(slices.Clone(a.Objects), func(c Change) bool { return c.Action == whole })
+	head, rest, _ := strings.Cut(a.Text(style), "\n")
+	if !a.Refused() {
+		head = fmt.Sprintf("Addon %s/%s: %s", a.Namespace, a.Name, a.Operation)
+	}
+	if counted := all - len(a.Objects); counted > 0 {
+		head += fmt.Sprintf(" (objects to %s: %d)", whole, counted)
+	}
+	return head + "\n" + rest
+}
