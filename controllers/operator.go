@@ -108,7 +108,11 @@ func Run(ctx context.Context, o Options) error {
 	if err := errors.Join(records.Watch(ctx), platform.Watch(ctx)); err != nil {
 		return fmt.Errorf("read the records in namespace %s: %w", o.Namespace, err)
 	}
-	return mgr.Start(ctx)
+	err = mgr.Start(ctx)
+	if !o.Installer {
+		releaseIfRetiring(ctx, mgr, cluster, o.Namespace)
+	}
+	return err
 }
 
 func newManager(o Options) (ctrl.Manager, error) {
@@ -130,6 +134,7 @@ func newManager(o Options) (ctrl.Manager, error) {
 		LeaderElectionID:              LeaseName,
 		LeaderElectionNamespace:       o.Namespace,
 		LeaderElectionReleaseOnCancel: true,
+		GracefulShutdownTimeout:       new(stopTimeout),
 	})
 }
 
