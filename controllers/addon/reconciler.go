@@ -4,6 +4,7 @@ package addon
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -74,6 +75,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		report = r.engine.Remove(ctx, addon)
 	}
 	r.announce(ctx, addon, report.Events)
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return reconcile.Result{}, nil // The operator is stopping. What that cut short is no failure, and the next one carries on.
+	}
 	if addon.DeletionTimestamp != nil && report.Unfinished == nil {
 		return reconcile.Result{}, ignoreOutdated(r.setFinalizer(ctx, addon, controllerutil.RemoveFinalizer))
 	}
@@ -172,7 +176,6 @@ func (r *reconciler) writeStatus(ctx context.Context, addon *v1alpha1.Addon, rep
 	if equality.Semantic.DeepEqual(status, addon.Status) {
 		return nil
 	}
-	r.announce(ctx, addon, transitions(addon.Status, status, report.Events))
 
 	type operation struct {
 		Op    string               `json:"op"`
@@ -189,6 +192,7 @@ func (r *reconciler) writeStatus(ctx context.Context, addon *v1alpha1.Addon, rep
 		return fmt.Errorf("write status: %w", err)
 	}
 	r.memo(key).written = written
+	r.announce(ctx, addon, transitions(addon.Status, status, report.Events))
 	return nil
 }
 
