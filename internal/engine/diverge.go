@@ -91,7 +91,7 @@ func (p *pass) meetExistingRelease(ctx context.Context, c *course) error {
 		return err
 	}
 	c.previous = &model.Bundle{Release: &model.Release{Objects: release.Objects}}
-	_, err = p.inherit(ctx, itemsOf(release), true)
+	_, err = p.inherit(ctx, p.credibleItems(release, c.bundle.Release), true)
 	return err
 }
 
@@ -168,8 +168,10 @@ func (p *pass) recoverRecord(ctx context.Context, c *course) error {
 		return nil
 	}
 	c.operation = model.Sync
-	if p.addon.Namespace == p.Namespace && p.record.TargetNamespace != p.Namespace {
-		return nil // That namespace's admin could have written the record, and it would be applied with the operator's rights.
+	if p.releaseIsForgeable() {
+		if release.Objects, err = p.asApplied(ctx, c.bundle.Release.Objects); err != nil {
+			return err
+		}
 	}
 	for _, o := range release.Objects {
 		unmark(o.Content, c.bundle)

@@ -127,7 +127,7 @@ func (p *pass) inspectRelease(ctx context.Context, r *model.Release) (difference
 		r.Layers = []model.ValuesLayer{{Origin: "the installer", Values: installed.Values}}
 	}
 
-	items := itemsOf(installed)
+	items := p.credibleItems(installed, r)
 	for _, crd := range r.CRDs {
 		items = append(items, model.Item{Object: crd, Role: model.RoleCRD})
 	}
