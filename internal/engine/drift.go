@@ -74,7 +74,7 @@ func (p *pass) maintain(ctx context.Context) error {
 
 // observe looks at the inventory, deals with what has drifted, and returns the state that results.
 func (p *pass) observe(ctx context.Context) (observe.Observation, error) {
-	observer := observe.Observer{Watcher: p.Watcher, Client: p.Client}
+	observer := observe.Observer{Watcher: p.Watcher, Client: p.Client, Redact: p.redact}
 	seen, err := observer.Observe(ctx, p.record)
 	if err != nil || p.addon.Spec.Suspend {
 		return seen, err

@@ -11,6 +11,7 @@ import (
 	"capstan.dev/capstan/internal/kube"
 	"capstan.dev/capstan/internal/lifecycle"
 	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/redact"
 	"capstan.dev/capstan/internal/watch"
 )
 
@@ -168,4 +169,17 @@ func (p *pass) planner(ctx context.Context, bundle, previous *model.Bundle) (*pl
 			return addon != nil, err
 		},
 	}, err
+}
+
+// redact masks the Addon's secrets in text that someone else wrote. If they cannot be read, it masks all of it.
+func (p *pass) redact(ctx context.Context, text string) string {
+	var bundles []*model.Bundle
+	for _, snapshot := range p.record.Snapshots() {
+		b, err := p.unpack(ctx, snapshot)
+		if err != nil {
+			return redact.Mask
+		}
+		bundles = append(bundles, b)
+	}
+	return redact.New(bundles...).Text(text)
 }

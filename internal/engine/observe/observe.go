@@ -12,6 +12,7 @@ import (
 	"capstan.dev/capstan/internal/kube"
 	"capstan.dev/capstan/internal/lifecycle"
 	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
 	"capstan.dev/capstan/internal/watch"
 )
 
@@ -60,6 +61,8 @@ type Observer struct {
 	// Client reads what the Watcher does not know. It has the operator's rights, as the Watcher has: only objects
 	// that the Addon was allowed to write are ever looked at.
 	Client *kube.Client
+	// Redact masks the Addon's secrets. A custom object's controller may quote its spec when it complains.
+	Redact func(ctx context.Context, text string) string
 }
 
 // Observe looks at every object that was written for a Record, and has the Addon woken when one changes.
@@ -83,6 +86,9 @@ func (o Observer) Observe(ctx context.Context, r *model.Record) (Observation, er
 		}
 		// What a provider makes of an integration object is the provider's health, not the app's.
 		if ours && live.Health.State != model.Healthy && entry.Role != model.RoleIntegration {
+			if object.Custom(entry.GroupKind()) {
+				live.Health.Message = o.Redact(ctx, live.Health.Message)
+			}
 			seen.Ailing = append(seen.Ailing, Ailment{Entry: entry, Health: live.Health})
 		}
 	}
