@@ -42,6 +42,8 @@ type Proxy struct {
 	moment  Moment
 	cut     bool // No request passes.
 	tripped bool // The failing write has also been dealt with.
+
+	interceptor Interceptor
 }
 
 func (e *Env) newProxy() *Proxy {
@@ -54,7 +56,7 @@ func (e *Env) newProxy() *Proxy {
 	p := &Proxy{upstream: &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: transport, ErrorLog: silent,
 	}}
-	server := httptest.NewUnstartedServer(http.HandlerFunc(p.serve))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(p.receive))
 	server.EnableHTTP2, server.Config.ErrorLog = true, silent
 	server.StartTLS()
 	e.onStop(func() { closeServer(server) })
@@ -71,7 +73,17 @@ func (p *Proxy) FailWrite(n int, moment Moment) {
 }
 
 // Release lets every request through again, and starts counting afresh.
-func (p *Proxy) Release() { p.FailWrite(0, Before) }
+func (p *Proxy) Release() {
+	p.FailWrite(0, Before)
+	p.Intercept(nil)
+}
+
+// Intercept sends each request from now on through interceptor, until Release.
+func (p *Proxy) Intercept(interceptor Interceptor) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.interceptor = interceptor
+}
 
 // Tripped reports whether the write that FailWrite named has come and failed.
 func (p *Proxy) Tripped() bool {
@@ -87,8 +99,19 @@ func (p *Proxy) Writes() []string {
 	return append([]string(nil), p.writes...)
 }
 
+func (p *Proxy) receive(w http.ResponseWriter, r *http.Request) {
+	p.mu.Lock()
+	interceptor := p.interceptor
+	p.mu.Unlock()
+	if interceptor != nil {
+		interceptor(w, r, http.HandlerFunc(p.serve))
+		return
+	}
+	p.serve(w, r)
+}
+
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
-	counts := isCountedWrite(r)
+	counts := IsCountedWrite(r)
 	p.mu.Lock()
 	wasCut, moment := p.cut, p.moment
 	if counts && !wasCut {
@@ -113,7 +136,8 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	http.Error(w, "the test has cut this client off", http.StatusServiceUnavailable)
 }
 
-func isCountedWrite(r *http.Request) bool {
+// IsCountedWrite reports whether a request is one of those that a Proxy counts.
+func IsCountedWrite(r *http.Request) bool {
 	if r.Method == http.MethodGet || r.Method == http.MethodHead || r.URL.Query().Has("dryRun") {
 		return false
 	}

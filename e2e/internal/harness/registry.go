@@ -32,7 +32,7 @@ type RegistryOptions struct {
 	TLS bool
 }
 
-// Interceptor stands in front of a registry, to make it hang, fail or cut an answer short.
+// Interceptor stands in front of a registry or the API server, to make it hang, fail or cut an answer short.
 type Interceptor func(w http.ResponseWriter, r *http.Request, next http.Handler)
 
 // Registry is an OCI registry and a chart repository at one loopback address. Charts lie under the name of the
