@@ -1,0 +1,107 @@
+package upstream_test
+
+import (
+	"slices"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/metadata"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/object"
+)
+
+// resident is an object in the cluster.
+type resident struct {
+	object.Ref
+	labels, annotations map[string]string
+}
+
+// census is a set of objects in the cluster.
+type census []resident
+
+// takeCensus lists the objects of every kind, but for events and those that a controller has made for another.
+func takeCensus() census {
+	GinkgoHelper()
+	lists, err := discovery.NewDiscoveryClientForConfigOrDie(env.Sandbox.Config).ServerPreferredResources()
+	if !discovery.IsGroupDiscoveryFailedError(err) { // No pod serves a chart's APIService.
+		Expect(err).NotTo(HaveOccurred())
+	}
+	reader := metadata.NewForConfigOrDie(env.Sandbox.Config)
+	var all census
+	for _, list := range lists {
+		version, err := schema.ParseGroupVersion(list.GroupVersion)
+		Expect(err).NotTo(HaveOccurred())
+		for _, resource := range list.APIResources {
+			if !slices.Contains(resource.Verbs, "delete") || resource.Kind == "Event" {
+				continue
+			}
+			found, err := reader.Resource(version.WithResource(resource.Name)).List(env.Ctx, metav1.ListOptions{})
+			Expect(err).NotTo(HaveOccurred(), "list %s", resource.Name)
+			for _, o := range found.Items {
+				if len(o.OwnerReferences) == 0 {
+					ref := object.Ref{Group: version.Group, Kind: resource.Kind, Namespace: o.Namespace, Name: o.Name}
+					all = append(all, resident{ref, o.Labels, o.Annotations})
+				}
+			}
+		}
+	}
+	return all
+}
+
+func (c census) where(match func(resident) bool) census {
+	return slices.DeleteFunc(slices.Clone(c), func(r resident) bool { return !match(r) })
+}
+
+// without drops the objects that are in another census too.
+func (c census) without(other census) census {
+	known := make(map[object.Ref]bool, len(other))
+	for _, r := range other {
+		known[r.Ref] = true
+	}
+	return c.where(func(r resident) bool { return !known[r.Ref] })
+}
+
+// ownedBy keeps the objects of the Addons whose namespace/name starts with prefix.
+func (c census) ownedBy(prefix string) census {
+	return c.where(func(r resident) bool {
+		owner, owned := r.annotations[v1alpha1.AnnotationOwner]
+		return owned && strings.HasPrefix(owner, prefix)
+	})
+}
+
+// litter drops what may outlast an Addon: what is protected or has a keep mark, and what Capstan never wrote.
+func (c census) litter() census {
+	return c.where(func(r resident) bool {
+		_, orphan := r.annotations[v1alpha1.AnnotationOrphanedBy]
+		switch r.Kind {
+		case "CustomResourceDefinition", "Namespace", "PersistentVolumeClaim":
+			return false
+		case "Secret":
+			// Only Capstan knows which Secrets hold generated values, and no chart's Secret is one of them.
+			if orphan && r.labels["helm.sh/chart"] == "" {
+				return false
+			}
+		case "ServiceAccount":
+			if r.Name == "default" {
+				return false
+			}
+		}
+		kept := r.annotations["helm.sh/resource-policy"] == "keep"
+		return !kept && r.labels[suppliedLabel] == ""
+	})
+}
+
+// names describes each object, for matchers.
+func (c census) names() []string {
+	names := make([]string, len(c))
+	for i, r := range c {
+		names[i] = r.String()
+	}
+	slices.Sort(names)
+	return names
+}
