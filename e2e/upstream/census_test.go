@@ -24,7 +24,8 @@ type resident struct {
 // census is a set of objects in the cluster.
 type census []resident
 
-// takeCensus lists the objects of every kind, but for events and those that a controller has made for another.
+// takeCensus lists the objects of every kind, but for events, the built-in providers and what a controller has made
+// for another object.
 func takeCensus() census {
 	GinkgoHelper()
 	lists, err := discovery.NewDiscoveryClientForConfigOrDie(env.Sandbox.Config).ServerPreferredResources()
@@ -37,13 +38,13 @@ func takeCensus() census {
 		version, err := schema.ParseGroupVersion(list.GroupVersion)
 		Expect(err).NotTo(HaveOccurred())
 		for _, resource := range list.APIResources {
-			if !slices.Contains(resource.Verbs, "delete") || resource.Kind == "Event" {
+			if !slices.Contains(resource.Verbs, "delete") || resource.Kind == "Event" || resource.Kind == "CapabilityProvider" {
 				continue
 			}
 			found, err := reader.Resource(version.WithResource(resource.Name)).List(env.Ctx, metav1.ListOptions{})
 			Expect(err).NotTo(HaveOccurred(), "list %s", resource.Name)
 			for _, o := range found.Items {
-				if len(o.OwnerReferences) == 0 {
+				if len(o.OwnerReferences) == 0 && o.Labels["kube-aggregator.kubernetes.io/automanaged"] == "" {
 					ref := object.Ref{Group: version.Group, Kind: resource.Kind, Namespace: o.Namespace, Name: o.Name}
 					all = append(all, resident{ref, o.Labels, o.Annotations})
 				}

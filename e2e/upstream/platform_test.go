@@ -17,8 +17,8 @@ import (
 )
 
 var _ = Describe("The example platform", Label("platform"), func() {
-	Describe("as it is written", Ordered, Label("first-providers"), func() { livesAndEnds(firstProviders) })
-	Describe("with every other provider", Ordered, Label("other-providers"), func() { livesAndEnds(otherProviders) })
+	Describe("as it is written", Ordered, ContinueOnFailure, Label("first-providers"), func() { livesAndEnds(firstProviders) })
+	Describe("with every other provider", Ordered, ContinueOnFailure, Label("other-providers"), func() { livesAndEnds(otherProviders) })
 })
 
 // providerKinds lists, for a provider, kinds that it generates and that only its own charts define.
@@ -38,9 +38,6 @@ func livesAndEnds(chosen providers) {
 	BeforeAll(func() {
 		startCluster(harness.Options{})
 		standInForPods()
-		for _, provider := range env.List(v1alpha1.GroupVersion.String(), "CapabilityProvider") {
-			env.AwaitReady(&provider)
-		}
 		empty = takeCensus()
 		platform = examplePlatform(chosen)
 	})

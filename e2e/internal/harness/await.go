@@ -112,7 +112,7 @@ func (e *Env) await(obj client.Object, what string, check func() error) {
 		}
 		problem = check()
 		return problem
-	}).WithTimeout(Patience).WithPolling(pollInterval).Should(Succeed())
+	}).WithTimeout(Patience).WithPolling(PollInterval).Should(Succeed())
 }
 
 // Condition returns a condition of an object as it was last read, or nil.

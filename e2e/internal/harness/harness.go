@@ -167,7 +167,8 @@ func (e *Env) OperatorWrites(mark time.Time) audit.Requests {
 // Patience is how long a wait lasts. CAPSTAN_TEST_TIMEOUT sets it, and a suite may, before it calls Run.
 var Patience = time.Minute
 
-const pollInterval = 40 * time.Millisecond
+// PollInterval is how often a wait looks. A suite with slow waits may raise it, before it calls Run.
+var PollInterval = 40 * time.Millisecond
 
 // configure gives Eventually the same patience, and silences the clients' logs.
 func configure() {
@@ -178,7 +179,7 @@ func configure() {
 		}
 	}
 	SetDefaultEventuallyTimeout(Patience)
-	SetDefaultEventuallyPollingInterval(pollInterval)
+	SetDefaultEventuallyPollingInterval(PollInterval)
 	SetDefaultConsistentlyDuration(time.Second)
 	SetDefaultConsistentlyPollingInterval(100 * time.Millisecond)
 	log.SetLogger(logr.Discard())

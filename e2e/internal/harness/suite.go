@@ -129,7 +129,7 @@ func (e *Env) purge(objects []client.Object) {
 	}
 	gone := func(obj client.Object) bool { return !e.Exists(obj) }
 	if e.Operator.Running() {
-		_ = wait.PollUntilContextTimeout(e.Ctx, pollInterval, cleanupPatience, true, func(context.Context) (bool, error) {
+		_ = wait.PollUntilContextTimeout(e.Ctx, PollInterval, cleanupPatience, true, func(context.Context) (bool, error) {
 			objects = slices.DeleteFunc(objects, gone)
 			return len(objects) == 0, nil
 		})
