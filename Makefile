@@ -55,9 +55,13 @@ lint: $(GOLANGCI_LINT) ## Run the linters.
 test: build sandbox-tools $(GOTESTSUM) ## Run every test that needs no upstream chart, and list those skipped.
 	@CAPSTAN_TEST_BINARY=$(CAPSTAN) $(GOTESTSUM) --format pkgname --format-hide-empty-pkg -- -timeout 30m $(PACKAGES) $(ARGS)
 
+# ARGS runs a part of e2e/upstream alone: make test-upstream ARGS=-ginkgo.label-filter=swap
 .PHONY: test-upstream
 test-upstream: build sandbox-tools ## Deploy real charts, from their sources or from the folder CAPSTAN_TEST_MIRROR.
-	CAPSTAN_TEST_BINARY=$(CAPSTAN) CAPSTAN_TEST_UPSTREAM=1 go test -count=1 -v -timeout 90m ./e2e/upstream/... $(ARGS)
+	CAPSTAN_TEST_BINARY=$(CAPSTAN) CAPSTAN_TEST_UPSTREAM=1 go test -count=1 -v -timeout 90m ./e2e/upstream -ginkgo.timeout 90m $(ARGS)
+ifeq ($(ARGS),)
+	CAPSTAN_TEST_BINARY=$(CAPSTAN) go test -count=1 -v -timeout 30m -p 1 ./e2e/parity ./e2e/reachability
+endif
 
 .PHONY: sandbox
 sandbox: ## Run a control plane with a simulated node until Ctrl-C, and print its kubeconfig.

@@ -30,6 +30,8 @@ const (
 	// quickDeploy is how long a deploy may run before status says that it is running. Most end sooner, and then
 	// cost one write of status instead of two. Until then observedGeneration tells that there is more to come.
 	quickDeploy = time.Second
+	// slowStart is how long a new Addon may have no status at all while a large chart is fetched, planned and written.
+	slowStart = 5 * time.Second
 	// fleetingErrors is how many errors of no known cause, such as write conflicts, pass before status shows one.
 	fleetingErrors = 3
 )
@@ -67,7 +69,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		if err := r.setFinalizer(ctx, addon, controllerutil.AddFinalizer); err != nil {
 			return reconcile.Result{}, ignoreOutdated(err)
 		}
+		stop := r.showProgressIfSlow(ctx, addon)
 		report = r.engine.Reconcile(ctx, addon)
+		stop()
 	} else {
 		if !controllerutil.ContainsFinalizer(addon, v1alpha1.Finalizer) {
 			return reconcile.Result{}, nil
@@ -144,6 +148,29 @@ func (r *reconciler) setFinalizer(ctx context.Context, addon *v1alpha1.Addon, ch
 	}
 	r.memo(model.KeyOf(addon)).written = addon.DeepCopy()
 	return nil
+}
+
+// showProgressIfSlow gives an Addon that has no status a first one, unless stop is called soon. stop waits for the write.
+func (r *reconciler) showProgressIfSlow(ctx context.Context, addon *v1alpha1.Addon) (stop func()) {
+	if len(addon.Status.Conditions) > 0 {
+		return func() {}
+	}
+	// Without its annotations, so that status does not call a request to reconcile handled.
+	bare := &v1alpha1.Addon{}
+	bare.Namespace, bare.Name, bare.Generation = addon.Namespace, addon.Name, addon.Generation
+	written := make(chan struct{})
+	timer := time.AfterFunc(slowStart, func() {
+		defer close(written)
+		report := engine.Report{Unfinished: fault.Wait(v1alpha1.ReasonProgressing, "fetching, checking and writing its objects")}
+		if err := r.writeStatus(ctx, bare, report); err != nil {
+			log.FromContext(ctx).V(1).Info("Cannot show progress", "error", err.Error())
+		}
+	})
+	return func() {
+		if !timer.Stop() {
+			<-written
+		}
+	}
 }
 
 // statusCanWait returns how soon to look again if the report is of a state too brief to be worth writing, or else 0.

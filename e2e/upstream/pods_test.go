@@ -15,6 +15,7 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -69,7 +70,7 @@ func standInForPods() {
 				if err == nil && deployment.Status.ReadyReplicas > 0 {
 					err = d.do(ctx)
 				}
-				if client.IgnoreNotFound(err) != nil && ctx.Err() == nil {
+				if client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) && ctx.Err() == nil {
 					GinkgoWriter.Printf("The stand-in for %s will try again: %v\n", d.deployment, err)
 				}
 			}
