@@ -55,15 +55,19 @@ func (a *Applier) Steps(ctx context.Context, steps []model.Step) (waiting []mode
 			n++
 		}
 		outcomes := make([]error, n)
-		var group errgroup.Group
-		group.SetLimit(parallelism)
-		for i, step := range steps[:n] {
-			group.Go(func() error {
-				outcomes[i] = a.step(ctx, step)
-				return nil
-			})
+		for _, first := range []bool{true, false} {
+			var group errgroup.Group
+			group.SetLimit(parallelism)
+			for i, step := range steps[:n] {
+				if goesFirst(step) == first {
+					group.Go(func() error {
+						outcomes[i] = a.step(ctx, step)
+						return nil
+					})
+				}
+			}
+			_ = group.Wait() // The outcomes hold the errors, in a fixed order.
 		}
-		_ = group.Wait() // The outcomes hold the errors, in a fixed order.
 		for i, err := range outcomes {
 			if errors.Is(err, errLingers) || kube.IsNotServed(err) {
 				waiting = append(waiting, steps[i])
@@ -74,6 +78,12 @@ func (a *Applier) Steps(ctx context.Context, steps []model.Step) (waiting []mode
 		steps = steps[n:]
 	}
 	return waiting, nil
+}
+
+// goesFirst reports whether a step precedes the others of its kind. An aggregated ClusterRole that is deleted along
+// with its parts may come back as an object.Husk.
+func goesFirst(step model.Step) bool {
+	return step.Action == model.ActionDelete && object.Aggregated(step.Live)
 }
 
 func (a *Applier) step(ctx context.Context, step model.Step) error {

@@ -49,6 +49,9 @@ func (p *Planner) object(ctx context.Context, item model.Item, o options) (verdi
 	}
 
 	standing := p.owner.Standing(d.Live, d.was)
+	if standing == lifecycle.Foreign && object.Husk(d.Live, d.Desired) {
+		standing = lifecycle.Orphaned
+	}
 	if standing == lifecycle.Foreign {
 		if v, adopt, err := p.foreign(ctx, d, o); !adopt {
 			return v, err
