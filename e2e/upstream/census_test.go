@@ -24,8 +24,10 @@ type resident struct {
 // census is a set of objects in the cluster.
 type census []resident
 
-// takeCensus lists the objects of every kind, but for events, the built-in providers and what a controller has made
-// for another object.
+// uncounted kinds come and go by themselves.
+var uncounted = []string{"Event", "IPAddress", "Lease", "CapabilityProvider"}
+
+// takeCensus lists the objects of every kind, but for those that a controller has made for another object.
 func takeCensus() census {
 	GinkgoHelper()
 	lists, err := discovery.NewDiscoveryClientForConfigOrDie(env.Sandbox.Config).ServerPreferredResources()
@@ -38,7 +40,7 @@ func takeCensus() census {
 		version, err := schema.ParseGroupVersion(list.GroupVersion)
 		Expect(err).NotTo(HaveOccurred())
 		for _, resource := range list.APIResources {
-			if !slices.Contains(resource.Verbs, "delete") || resource.Kind == "Event" || resource.Kind == "CapabilityProvider" {
+			if !slices.Contains(resource.Verbs, "delete") || slices.Contains(uncounted, resource.Kind) {
 				continue
 			}
 			found, err := reader.Resource(version.WithResource(resource.Name)).List(env.Ctx, metav1.ListOptions{})
@@ -85,6 +87,11 @@ func (c census) litter() census {
 		case "Secret":
 			// Only Capstan knows which Secrets hold generated values, and no chart's Secret is one of them.
 			if orphan && r.labels["helm.sh/chart"] == "" {
+				return false
+			}
+		case "RoleBinding":
+			// It belongs to the namespace, whose Addons share it.
+			if r.Name == "capstan-tenant" {
 				return false
 			}
 		case "ServiceAccount":

@@ -100,12 +100,12 @@ var _ = Describe("The example platform under 20 Addons", Ordered, ContinueOnFail
 		Expect(after.ownedBy("").names()).To(ConsistOf(before.ownedBy("").names()))
 		Expect(after.without(before).litter().where(func(r resident) bool { return !isRevision(r) }).names()).To(BeEmpty())
 	},
-		Entry("Logging", v1alpha1.KeyLogging),
-		Entry("RuntimeSecurity", v1alpha1.KeyRuntimeSecurity),
 		Entry("SingleSignOn", v1alpha1.KeySSO),
 		Entry("Routing", v1alpha1.KeyRouting),
 		Entry("Monitoring", v1alpha1.KeyMonitoring),
 		Entry("ServiceMesh", v1alpha1.KeyMesh),
+		Entry("Logging", v1alpha1.KeyLogging),
+		Entry("RuntimeSecurity", v1alpha1.KeyRuntimeSecurity),
 	)
 })
 
