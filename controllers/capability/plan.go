@@ -27,10 +27,12 @@ type wish struct {
 	revision *model.Revision
 }
 
+// move names an Addon, and the ID of a revision that it may move to.
+type move struct{ addon, to string }
+
 // forecast is kept for each Addon that has yet to move.
 type forecast struct {
 	rollout.Forecast
-	revision string
 	// of identifies all that it was made from. It is empty if it may come out otherwise the next time.
 	of string
 }
@@ -112,8 +114,12 @@ func (p *pass) plan(ctx context.Context, state *rollout.State, beginning bool) e
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	others := p.otherCapabilities()
 	for i, u := range waiting {
-		of := target.ID + u.record.Latest().Digest + others
-		if forecasts[i] = p.memo.forecasts[u.Name]; forecasts[i].of != of {
+		of, key := u.record.Latest().Digest+others, move{u.Name, target.ID}
+		var fresh bool
+		if forecasts[i], fresh = p.forecasts[key]; fresh {
+			continue
+		}
+		if forecasts[i] = p.memo.forecasts[key]; forecasts[i].of != of {
 			group.Go(func() error {
 				forecasts[i] = p.predict(ctx, u, target, of)
 				return nil
@@ -122,12 +128,11 @@ func (p *pass) plan(ctx context.Context, state *rollout.State, beginning bool) e
 	}
 	_ = group.Wait() // A failure is part of its forecast.
 
-	p.memo.forecasts = make(map[string]forecast, len(waiting))
 	var obstacles, skipped []string
 	passing := false
 	for i, u := range waiting {
 		f := forecasts[i]
-		p.memo.forecasts[u.Name] = f
+		p.forecasts[move{u.Name, target.ID}] = f
 		if f.Skipped != "" {
 			skipped = append(skipped, u.Name)
 		}
@@ -163,7 +168,7 @@ func (p *pass) otherCapabilities() string {
 }
 
 func (p *pass) predict(ctx context.Context, u user, target *model.Revision, of string) forecast {
-	f := forecast{revision: target.ID, of: of}
+	f := forecast{of: of}
 	bundle, err := p.Records.Unpack(ctx, u.record.Latest())
 	if _, damaged := errors.AsType[*fault.Error](err); damaged {
 		return f // The Addon reports that itself, and will not move until it is mended.

@@ -1,6 +1,7 @@
 package capability
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ type reconciler struct {
 // memo spares a capability's passes from repeating work. Losing it loses nothing.
 type memo struct {
 	wish          wish
-	forecasts     map[string]forecast
+	forecasts     map[move]forecast
 	installations map[string]installation
 	// reported is when the status was last written.
 	reported time.Time
@@ -44,9 +45,10 @@ type pass struct {
 	capability v1alpha1.Capability
 
 	// stored is the State as it is stored, and platform is the platform as a new Addon sees it.
-	stored   *rollout.State
-	platform model.Platform
-	users    []user
+	stored    *rollout.State
+	platform  model.Platform
+	users     []user
+	forecasts map[move]forecast
 
 	// refusal says why the spec is not acted on, or why no further Addon may move. planned says that the spec is
 	// valid and waits to be rolled out.
@@ -75,7 +77,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if r.memos[kind.Key] == nil {
 		r.memos[kind.Key] = &memo{}
 	}
-	p := &pass{reconciler: r, memo: r.memos[kind.Key], kind: kind, capability: capability}
+	p := &pass{reconciler: r, memo: r.memos[kind.Key], kind: kind, capability: capability, forecasts: map[move]forecast{}}
 
 	switch {
 	case capability.GetDeletionTimestamp() == nil:
@@ -135,11 +137,10 @@ func (p *pass) converge(ctx context.Context) error {
 	if state == nil {
 		return nil
 	}
-	if state.Swap == nil {
-		p.memo.forecasts = nil
-	} else if err := p.plan(ctx, state, false); p.refusal == nil {
-		p.refusal = err
+	if state.Swap != nil {
+		p.refusal = cmp.Or(p.refusal, p.plan(ctx, state, false))
 	}
+	p.memo.forecasts = p.forecasts
 
 	target := p.install(ctx, state, state.Target())
 	state = state.Clone()

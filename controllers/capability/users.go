@@ -90,7 +90,7 @@ func (p *pass) shares(revision *model.Revision) []json.RawMessage {
 				share = i.Shares[revision.Provider]
 			}
 		}
-		if f, ok := p.memo.forecasts[u.Name]; ok && f.revision == revision.ID && f.Share != nil {
+		if f := p.forecasts[move{u.Name, revision.ID}]; f.Share != nil {
 			share = f.Share
 		}
 		if share != nil {

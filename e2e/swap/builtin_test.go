@@ -16,6 +16,7 @@ import (
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/capabilities"
 	"capstan.dev/capstan/e2e/internal/harness"
+	"capstan.dev/capstan/internal/rollout"
 )
 
 const fleet = 20
@@ -153,6 +154,22 @@ var _ = Describe("The built-in providers, External, under 20 Addons", Ordered, f
 			Expect(gatewaysOfRoutes()).To(SatisfyAll(HaveLen(1), HaveEach(fleet), HaveKey(ContainSubstring(to))))
 		})
 		expectNoRestart(mark)
+	})
+
+	It("go back from two gateways to the first with no word about DNS", func() {
+		routing, start := declared[v1alpha1.KeyRouting], gatewaysOfRoutes()
+		set(routing, "provider: traefik")
+		env.AwaitReason(routing, v1alpha1.ReasonAwaitingRetirement)
+		set(routing, "provider: envoy-gateway")
+		awaitProvider(routing, "envoy-gateway")
+		Expect(gatewaysOfRoutes()).To(Equal(start))
+	})
+
+	It("keep their books with one write a batch", func() {
+		monitoring, mark := declared[v1alpha1.KeyMonitoring], env.AwaitIdle()
+		set(monitoring, "scrapeInterval: 45s, swap: {batchSize: 5}")
+		env.AwaitReady(monitoring)
+		Expect(env.OperatorWrites(mark).Named(rollout.SecretName(v1alpha1.KeyMonitoring))).To(HaveLen(fleet/5 + 1))
 	})
 
 	It("swap a Strict mesh only with consent, relaxing every Addon first and tightening last", func() {

@@ -1,6 +1,7 @@
 package swap_test
 
 import (
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -272,3 +273,38 @@ var _ = Describe("A swap between Managed providers", func() {
 		}),
 	)
 })
+
+var _ = DescribeTable("A Strict mesh goes back to the start from", func(phase v1alpha1.SwapPhase, stuck, when string) {
+	// Pods carry their mesh and its mode. Those of one mesh in one mode hang, which holds the swap in a phase.
+	for _, name := range []string{"alpha", "beta"} {
+		define(v1alpha1.KeyMesh, name, fmt.Sprintf(`#Integrate: {
+			in: _
+			out: pods: labels: {mesh: in.provider, mtls: in.request.mtls}
+			if in.provider == %q && in.request.mtls == %q {out: pods: annotations: "sandbox.capstan.dev/pod": "hang"}
+		}`, stuck, when))
+	}
+	mesh := declare(v1alpha1.KeyMesh, "provider: alpha, management: External, swap: {allowPlaintext: true, batchSize: 1}")
+	addons := deployAll(2, harness.AppChart("1.0.0"), "integrations: {mesh: {}}")
+	templates := func() []map[string]string {
+		var all []map[string]string
+		for _, deployment := range env.List("apps/v1", "Deployment") {
+			all = append(all, podLabels(&deployment))
+		}
+		return all
+	}
+	start := templates()
+
+	set(mesh, "provider: beta")
+	Eventually(templates).Should(ContainElement(SatisfyAll(HaveKeyWithValue("mesh", stuck), HaveKeyWithValue("mtls", when))))
+	env.Await(mesh, "be "+string(phase), func() bool { return mesh.CommonStatus().Swap != nil && mesh.CommonStatus().Swap.Phase == phase })
+
+	set(mesh, "provider: alpha")
+	awaitProvider(mesh, "alpha")
+	awaitOn(v1alpha1.KeyMesh, "alpha", addons...)
+	Expect(templates()).To(Equal(start))
+	Expect(linked("beta")).To(BeEmpty())
+},
+	Entry("Relaxing", v1alpha1.SwapRelaxing, "alpha", "Permissive"),
+	Entry("Moving", v1alpha1.SwapMoving, "beta", "Permissive"),
+	Entry("Tightening", v1alpha1.SwapTightening, "beta", "Strict"),
+)

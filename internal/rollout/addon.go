@@ -44,6 +44,8 @@ type Addon struct {
 	// Deployed is the ID of the view that the Addon has finished deploying, with no other deploy under way.
 	// Applied is the ID of the view whose objects are written, whether or not the app is healthy with them.
 	Deployed, Applied string
+	// Unreported says that the Addon is Healthy and has finished, and that its status has yet to say so.
+	Unreported bool
 	// Providers lists those that the Addon has, or may have, objects or pods of.
 	Providers []string
 }
@@ -71,6 +73,8 @@ func Observe(key string, addon *v1alpha1.Addon, r *model.Record) Addon {
 		}
 		if written && latest {
 			a.Applied = integration.Revision
+			a.Unreported = a.Health == Healthy && (addon.Status.Integrations[key] != integration.Status ||
+				!meta.IsStatusConditionTrue(addon.Status.Conditions, v1alpha1.ConditionReady))
 		}
 	}
 	if r.Attempt == nil {

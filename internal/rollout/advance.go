@@ -142,6 +142,10 @@ func (s *State) wave(seen Situation) Wait {
 		}
 		pending := filter(seen.Addons, func(a Addon) bool { return s.goal(s.assignment(a.Name)) != s.assignment(a.Name) })
 		if len(pending) == 0 && s.goal(s.Default) == s.Default {
+			// Batches go by the Records, which is quicker. Whoever sees a phase end must find every status agree.
+			if late := filter(seen.Addons, func(a Addon) bool { return a.Unreported && has(s.Swap.Batch, a.Name) }); len(late) > 0 {
+				return Wait{For: Moving, Addons: late}
+			}
 			s.unpinAllBut(seen.Addons)
 			return Wait{}
 		}

@@ -92,8 +92,9 @@ func TestObserve(t *testing.T) {
 		want      Addon
 	}{
 		{"done", sso, nil, v1alpha1.ReasonReady, Addon{Deployed: "a1", Applied: "a1", Providers: []string{"a"}}},
-		{"done, before the status says so", sso, nil, v1alpha1.ReasonProgressing, Addon{Deployed: "a1", Applied: "a1", Providers: []string{"a"}}},
+		{"done, before the status says so", sso, nil, v1alpha1.ReasonProgressing, Addon{Unreported: true, Deployed: "a1", Applied: "a1", Providers: []string{"a"}}},
 		{"without status", sso, nil, "", Addon{Health: Unknown, Deployed: "a1", Applied: "a1", Providers: []string{"a"}}},
+		{"waiting for a dependency", sso, nil, v1alpha1.ReasonWaitingForDependency, Addon{Health: Held, Deployed: "a1", Applied: "a1", Providers: []string{"a"}}},
 		{"refused", sso, nil, v1alpha1.ReasonPlanFailed, Addon{Health: Broken, Problem: "PlanFailed", Deployed: "a1", Applied: "a1", Providers: []string{"a"}}},
 		{"applying", sso, &model.Progress{Phase: model.PhaseApply}, v1alpha1.ReasonReady, Addon{Health: Busy, Providers: []string{"a", "b"}}},
 		{"restarting", sso, &model.Progress{Phase: model.PhaseHealth}, v1alpha1.ReasonProgressing, Addon{Health: Busy, Applied: "b1", Providers: []string{"b"}}},
@@ -108,6 +109,7 @@ func TestObserve(t *testing.T) {
 				r.Attempt = &model.Attempt{Snapshot: on(tc.key, "b1"), Progress: *tc.progress}
 			}
 			addon := &v1alpha1.Addon{}
+			addon.Status.Integrations = map[string]v1alpha1.IntegrationStatus{tc.key: r.Deployed.Outline.Integrations[0].Status}
 			if tc.reason != "" {
 				ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, Reason: string(tc.reason)}
 				if tc.reason == v1alpha1.ReasonReady {
