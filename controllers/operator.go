@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/controllers/addon"
@@ -24,6 +25,7 @@ import (
 	"capstan.dev/capstan/internal/engine"
 	"capstan.dev/capstan/internal/engine/compile"
 	"capstan.dev/capstan/internal/fields"
+	"capstan.dev/capstan/internal/installation"
 	"capstan.dev/capstan/internal/kube"
 	"capstan.dev/capstan/internal/model"
 	"capstan.dev/capstan/internal/provider"
@@ -34,9 +36,6 @@ import (
 	"capstan.dev/capstan/internal/worker"
 )
 
-// LeaseName names the Lease that the leading replica holds.
-const LeaseName = "capstan"
-
 // Options configures the operator.
 type Options struct {
 	Config    *rest.Config
@@ -46,10 +45,11 @@ type Options struct {
 	Images    model.ImagePolicy
 	// InitialDeploy is the default for Addons that do not say who deploys them first.
 	InitialDeploy v1alpha1.Deployer
-	// Installer runs the controllers as the installer, which waits for no other. Dir then gives the folder that an
-	// Addon's source.path is relative to.
-	Installer bool
-	Dir       func(addon model.Key) string
+	// Installs and Dir are the engine's options of those names, and Wrap goes around every reconciler. They are for
+	// capstan install, which runs the controllers until they have nothing left to do.
+	Installs func(*v1alpha1.Addon) bool
+	Dir      func(addon model.Key) string
+	Wrap     func(reconcile.Reconciler) reconcile.Reconciler
 
 	Concurrency int
 	LeaderElect bool
@@ -59,6 +59,9 @@ type Options struct {
 
 // Run runs the operator until ctx ends, or it loses its lease.
 func Run(ctx context.Context, o Options) error {
+	if o.Wrap == nil {
+		o.Wrap = func(r reconcile.Reconciler) reconcile.Reconciler { return r }
+	}
 	mgr, err := newManager(o)
 	if err != nil {
 		return err
@@ -78,7 +81,7 @@ func Run(ctx context.Context, o Options) error {
 		Client: cluster, Records: records, Watcher: watcher, Pool: o.Pool,
 		Compiler:  compile.New(compile.Options{Pool: o.Pool, Sources: o.Sources, Providers: providers}),
 		Namespace: o.Namespace, Images: o.Images, Capabilities: platform.Capabilities,
-		InitialDeploy: o.InitialDeploy, Installer: o.Installer, Dir: o.Dir,
+		InitialDeploy: o.InitialDeploy, Installs: o.Installs, Dir: o.Dir,
 		Addon: func(ctx context.Context, key model.Key) (*v1alpha1.Addon, error) {
 			found := &v1alpha1.Addon{}
 			if err := mgr.GetClient().Get(ctx, key, found, client.UnsafeDisableDeepCopy); err != nil {
@@ -87,13 +90,13 @@ func Run(ctx context.Context, o Options) error {
 			return found, nil
 		},
 	})
-	wake, err := addon.Setup(mgr, addon.Options{Engine: deployer, Platform: platform, Concurrency: o.Concurrency})
+	wake, err := addon.Setup(mgr, addon.Options{Engine: deployer, Platform: platform, Concurrency: o.Concurrency, Wrap: o.Wrap})
 	if err != nil {
 		return fmt.Errorf("set up the Addon controller: %w", err)
 	}
 	if err := capability.Setup(mgr, capability.Options{
 		Namespace: o.Namespace, Client: cluster, Records: records, Platform: platform, Providers: providers,
-		Cluster: deployer.Cluster, OnAPIsChange: watcher.OnAPIsChange,
+		Cluster: deployer.Cluster, OnAPIsChange: watcher.OnAPIsChange, Wrap: o.Wrap,
 	}); err != nil {
 		return err
 	}
@@ -109,7 +112,7 @@ func Run(ctx context.Context, o Options) error {
 		return fmt.Errorf("read the records in namespace %s: %w", o.Namespace, err)
 	}
 	err = mgr.Start(ctx)
-	if !o.Installer {
+	if o.Installs == nil {
 		releaseIfRetiring(ctx, mgr, cluster, o.Namespace)
 	}
 	return err
@@ -126,12 +129,12 @@ func newManager(o Options) (ctrl.Manager, error) {
 		Scheme:                        scheme,
 		Cache:                         cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
 		Client:                        client.Options{FieldOwner: fields.Manager},
-		Controller:                    config.Controller{SkipNameValidation: new(o.Installer)},
+		Controller:                    config.Controller{SkipNameValidation: new(o.Installs != nil)},
 		Metrics:                       metricsserver.Options{BindAddress: o.MetricsAddress},
 		HealthProbeBindAddress:        o.ProbeAddress,
 		PprofBindAddress:              o.ProfileAddress,
 		LeaderElection:                o.LeaderElect,
-		LeaderElectionID:              LeaseName,
+		LeaderElectionID:              installation.LeaseName,
 		LeaderElectionNamespace:       o.Namespace,
 		LeaderElectionReleaseOnCancel: true,
 		GracefulShutdownTimeout:       new(stopTimeout),

@@ -28,6 +28,8 @@ type Options struct {
 	Platform *rollout.Store
 	// Concurrency is how many Addons are reconciled at once.
 	Concurrency int
+	// Wrap goes around the reconciler.
+	Wrap func(reconcile.Reconciler) reconcile.Reconciler
 }
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -69,9 +71,9 @@ func Setup(mgr ctrl.Manager, o Options) (wake func(model.Key), err error) {
 			go wakeStrays(ctx, mgr, o.Engine, wake)
 			return nil
 		})).
-		Complete(&reconciler{
+		Complete(o.Wrap(&reconciler{
 			engine: o.Engine, client: mgr.GetClient(), events: mgr.GetEventRecorder("capstan"), memos: map[model.Key]*memo{},
-		})
+		}))
 }
 
 // wakeStrays has the Records of Addons that went while no operator ran looked at.

@@ -35,6 +35,8 @@ type Options struct {
 	Cluster func(*v1alpha1.Addon) model.Cluster
 	// OnAPIsChange registers a function to call when the cluster serves other APIs.
 	OnAPIsChange func(func())
+	// Wrap goes around each reconciler.
+	Wrap func(reconcile.Reconciler) reconcile.Reconciler
 	// Synced is closed once Records and Platform are current. It is nil if they are before the manager starts.
 	Synced <-chan struct{}
 }
@@ -103,9 +105,9 @@ func setupCapabilities(mgr ctrl.Manager, o Options) error {
 	for _, kind := range capabilities.Kinds() {
 		b.Watches(kind.New(), onEvent(func(client.Object) { q.Add(request(kind.Key)) }))
 	}
-	return b.Complete(&reconciler{
+	return b.Complete(o.Wrap(&reconciler{
 		Options: o, cache: mgr.GetClient(), events: mgr.GetEventRecorder("capstan"), memos: map[string]*memo{},
-	})
+	}))
 }
 
 func setupDefinitions(mgr ctrl.Manager, o Options) error {
@@ -126,7 +128,7 @@ func setupDefinitions(mgr ctrl.Manager, o Options) error {
 	o.Platform.OnAnyChange(builtins)
 	return newController(mgr, "capabilityprovider", q, o.Synced).
 		Watches(&v1alpha1.CapabilityProvider{}, &handler.EnqueueRequestForObject{}).
-		Complete(r)
+		Complete(o.Wrap(r))
 }
 
 // newController returns a controller with one worker on q, which may be fed before it starts.

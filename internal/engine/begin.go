@@ -24,7 +24,7 @@ func (p *pass) begin(ctx context.Context) error {
 	spec, seen := specDigest(p.addon), platformDigest(platform, true)
 
 	last := p.session.refusal
-	if last != nil && last.spec == spec && last.platform == seen && !p.requested {
+	if last != nil && last.spec == spec && last.platform == seen && last.deployed == p.latestDigest() && !p.requested {
 		if left := last.standsFor(epoch); left > 0 {
 			p.retryIn(left)
 			return last.err
@@ -37,7 +37,7 @@ func (p *pass) begin(ctx context.Context) error {
 		return p.standingRefusal()
 	}
 	p.Records.Unclaim(p.key)
-	next := &refusal{err: err, spec: spec, platform: seen, epoch: epoch}
+	next := &refusal{err: err, spec: spec, platform: seen, epoch: epoch, deployed: p.latestDigest()}
 	if last != nil && last.spec == spec {
 		next.count = last.count + 1
 	}
@@ -47,6 +47,14 @@ func (p *pass) begin(ctx context.Context) error {
 	p.session.refusal = next
 	p.retryIn(delay)
 	return err
+}
+
+// latestDigest identifies the Record's latest Bundle and the spec behind it, which capstan install may change too.
+func (p *pass) latestDigest() string {
+	if latest := p.record.Latest(); latest != nil {
+		return p.record.Compiled.Spec + latest.Digest
+	}
+	return ""
 }
 
 // patience is how long a refusal stands if nothing that the Addon follows changes. Rights, quotas, admission and
@@ -95,6 +103,9 @@ func (p *pass) current(ctx context.Context, platform model.Platform, epoch uint6
 	if p.addon.Spec.Source != nil && latest.ReleaseDigest == "" && (!p.awaitsInstaller(p.policy()) || p.installerDone()) {
 		return false, nil
 	}
+	if p.session.verified == 0 && p.fromPath() && p.dir() != "" {
+		return false, nil // The folder may have changed, which no spec tells.
+	}
 	if p.session.verified == epoch+1 {
 		return true, nil
 	}
@@ -136,11 +147,8 @@ func (p *pass) compile(ctx context.Context, platform model.Platform, refresh boo
 		return compiled{}, err
 	}
 	input := model.Input{
-		Addon: p.addon, Platform: platform, Previous: previous, Refresh: refresh,
+		Addon: p.addon, Platform: platform, Previous: previous, Refresh: refresh, Dir: p.dir(),
 		Upgrade: p.installed() && !p.awaitsInstaller(p.policy()), HelmRevision: p.nextRevision(),
-	}
-	if p.Dir != nil {
-		input.Dir = p.Dir(p.key)
 	}
 	cluster := &reader{pass: p}
 	bundle, err := p.Compiler.Compile(ctx, input, cluster)

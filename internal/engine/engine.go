@@ -43,9 +43,9 @@ type Options struct {
 
 	// InitialDeploy is the default for Addons that do not say who deploys them first.
 	InitialDeploy v1alpha1.Deployer
-	// Installer says that this Engine is the installer: it waits for no other, and history names it as such.
-	Installer bool
-	// Dir returns the folder that an Addon's source.path is relative to. If it is nil, paths are refused.
+	// Installs reports whether this Engine is an Addon's installer, which history then says. It is nil for the operator.
+	Installs func(*v1alpha1.Addon) bool
+	// Dir returns the folder that an Addon's source.path is relative to. If it is nil or gives "", no path is read.
 	Dir func(addon model.Key) string
 	// Unapplied holds objects that a plan is to read as if they were in the cluster, as they would be by then.
 	Unapplied map[object.Ref]*unstructured.Unstructured

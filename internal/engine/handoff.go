@@ -27,8 +27,28 @@ func (p *pass) wantsInstaller(policy *lifecycle.Policy) bool {
 	if p.addon.Labels[v1alpha1.LabelComponent] == "true" && p.addon.Namespace == p.Namespace {
 		fallback = v1alpha1.DeployerOperator
 	}
-	return !p.Installer && p.addon.Spec.Source != nil && cmp.Or(policy.InitialDeploy(), fallback) == v1alpha1.DeployerInstaller
+	return p.addon.Spec.Source != nil && cmp.Or(policy.InitialDeploy(), fallback) == v1alpha1.DeployerInstaller &&
+		(!p.isInstaller() || p.anotherInstallerCame())
 }
+
+// isInstaller reports whether this is capstan install, deploying one of its own Addons.
+func (p *pass) isInstaller() bool { return p.Installs != nil && p.Installs(p.addon) }
+
+// anotherInstallerCame reports whether someone other than Capstan has begun the first deploy.
+func (p *pass) anotherInstallerCame() bool {
+	newest := p.newest()
+	return p.installerDone() || newest.Number > 0 && newest.Status != helm.StatusUninstalled && newest.Addon == model.Key{}
+}
+
+// dir returns the folder that the Addon's source.path is relative to, or "" if no path can be read here.
+func (p *pass) dir() string {
+	if p.Dir == nil {
+		return ""
+	}
+	return p.Dir(p.key)
+}
+
+func (p *pass) fromPath() bool { return p.addon.Spec.Source != nil && p.addon.Spec.Source.Path != "" }
 
 // awaitsInstaller reports whether the first deploy is someone else's and has not been recorded yet.
 func (p *pass) awaitsInstaller(policy *lifecycle.Policy) bool {
@@ -38,8 +58,10 @@ func (p *pass) awaitsInstaller(policy *lifecycle.Policy) bool {
 // installerAtWork reports whether the Attempt is the one of capstan install, which shares the Record.
 func (p *pass) installerAtWork() bool {
 	attempt := p.record.Attempt
-	return attempt != nil && attempt.Operation == model.Install &&
-		p.record.History[0].DeployedBy == v1alpha1.DeployerInstaller && p.wantsInstaller(p.policy())
+	if attempt == nil || attempt.Operation == model.Sync || p.record.History[0].DeployedBy != v1alpha1.DeployerInstaller {
+		return false
+	}
+	return p.fromPath() && p.dir() == "" || attempt.Operation == model.Install && p.wantsInstaller(p.policy())
 }
 
 func (p *pass) installerDone() bool {

@@ -18,7 +18,7 @@ func (p *pass) openHistory(b *model.Bundle, message string) {
 		Sequence: p.nextSequence(), DeployedBy: v1alpha1.DeployerOperator, Outcome: v1alpha1.OutcomeInProgress,
 		Time: metav1.Now().Rfc3339Copy(), Message: message,
 	}
-	if p.Installer {
+	if p.isInstaller() {
 		entry.DeployedBy = v1alpha1.DeployerInstaller
 	}
 	if b.HasChart() {

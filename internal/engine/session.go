@@ -36,6 +36,7 @@ type session struct {
 type refusal struct {
 	err            error
 	spec, platform string
+	deployed       string
 	epoch          uint64
 	count          int
 	// until is when to try again in any case, because not every cause can be watched.

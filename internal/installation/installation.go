@@ -29,6 +29,8 @@ const (
 	DefaultNamespace = "capstan-system"
 	// Name is that of the operator's Deployment and ServiceAccount.
 	Name = "capstan"
+	// LeaseName names the Lease of whoever does the operator's work: the leading replica, or capstan install.
+	LeaseName = "capstan"
 	// InitialDeployVariable is the operator's environment variable for Options.InitialDeploy.
 	InitialDeployVariable = "CAPSTAN_INITIAL_DEPLOY"
 )
@@ -125,6 +127,42 @@ func (o Options) check() error {
 	default:
 		return fault.Stall(v1alpha1.ReasonInvalidSpec, "the initial deploy is by Operator or Installer, not %q", o.InitialDeploy)
 	}
+}
+
+// OptionsOf returns the Options that an operator's Deployment was made with, by New or by the Helm chart. Image is
+// empty if it is the default of some version, so that New gives this one's.
+func OptionsOf(u *unstructured.Unstructured) (Options, error) {
+	var deployment appsv1.Deployment
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &deployment); err != nil {
+		return Options{}, err
+	}
+	operator := deployment.Spec.Template.Spec.Containers[0]
+	o := Options{Namespace: u.GetNamespace()}
+	for _, arg := range operator.Args {
+		switch flag, value, _ := strings.Cut(arg, "="); flag {
+		case "--allowed-sources":
+			o.AllowedSources = strings.Split(value, ",")
+		case "--image-pull-secret":
+			o.Images.PullSecret = value
+		case "--image-registry":
+			o.Images.Registry = value
+		case "--mirror":
+			o.Mirror = value
+		}
+	}
+	for _, variable := range operator.Env {
+		if variable.Name == InitialDeployVariable {
+			o.InitialDeploy = v1alpha1.Deployer(variable.Value)
+		}
+	}
+	standard, err := New(o)
+	if err != nil {
+		return o, err
+	}
+	if image := images.List(standard.Deployment)[0]; !strings.HasPrefix(operator.Image, image[:strings.LastIndex(image, ":")+1]) {
+		o.Image = operator.Image
+	}
+	return o, nil
 }
 
 // adjust does to the Deployment what config/templates/deployment.yaml does.

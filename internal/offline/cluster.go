@@ -17,6 +17,7 @@ import (
 type Cluster struct {
 	apis    *model.APIs
 	objects []*unstructured.Unstructured // sorted by name
+	behind  model.Cluster
 }
 
 // ClusterOptions describe the cluster to assume.
@@ -27,11 +28,13 @@ type ClusterOptions struct {
 	APIVersions []string
 	// Namespace is for the namespaced objects that name none.
 	Namespace string
+	// Behind, if set, is read for what the objects lack.
+	Behind model.Cluster
 }
 
 // NewCluster returns a cluster that holds copies of the objects, and serves the kinds of the CRDs among them.
 func NewCluster(opts ClusterOptions, objects ...*unstructured.Unstructured) *Cluster {
-	c := &Cluster{apis: helm.DefaultAPIs()}
+	c := &Cluster{apis: helm.DefaultAPIs(), behind: opts.Behind}
 	if opts.KubeVersion != "" {
 		c.apis.KubeVersion = "v" + strings.TrimPrefix(opts.KubeVersion, "v")
 	}
@@ -94,11 +97,14 @@ func (c *Cluster) sortVersions() {
 func (c *Cluster) APIs(context.Context) (*model.APIs, error) { return c.apis, nil }
 
 // Read implements model.Cluster. Of two objects with one name the later wins, as with kubectl apply.
-func (c *Cluster) Read(_ context.Context, ref object.Ref) (*unstructured.Unstructured, error) {
+func (c *Cluster) Read(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error) {
 	for _, u := range slices.Backward(c.objects) {
 		if object.RefOf(u) == ref {
 			return u.DeepCopy(), nil
 		}
+	}
+	if c.behind != nil {
+		return c.behind.Read(ctx, ref)
 	}
 	return nil, nil
 }
@@ -109,18 +115,38 @@ func (c *Cluster) ReadPlatform(ctx context.Context, ref object.Ref) (*unstructur
 }
 
 // ReadAll implements model.Cluster. An empty namespace means all.
-func (c *Cluster) ReadAll(_ context.Context, kind schema.GroupKind, namespace string) ([]*unstructured.Unstructured, error) {
+func (c *Cluster) ReadAll(ctx context.Context, kind schema.GroupKind, namespace string) ([]*unstructured.Unstructured, error) {
+	found := c.own(kind, namespace)
+	if c.behind == nil {
+		return found, nil
+	}
+	more, err := c.behind.ReadAll(ctx, kind, namespace)
+	return overlay(found, more), err
+}
+
+// overlay adds to own those of more that it has no version of.
+func overlay(own, more []*unstructured.Unstructured) []*unstructured.Unstructured {
+	return append(own, slices.DeleteFunc(more, func(m *unstructured.Unstructured) bool {
+		return slices.ContainsFunc(own, func(u *unstructured.Unstructured) bool { return object.RefOf(u) == object.RefOf(m) })
+	})...)
+}
+
+func (c *Cluster) own(kind schema.GroupKind, namespace string) []*unstructured.Unstructured {
 	var found []*unstructured.Unstructured
 	for _, u := range c.objects {
 		if ref := object.RefOf(u); ref.GroupKind() == kind && (namespace == "" || ref.Namespace == "" || ref.Namespace == namespace) {
 			found = append(found, u.DeepCopy())
 		}
 	}
-	return found, nil
+	return found
 }
 
 // Lookup implements model.Cluster.
 func (c *Cluster) Lookup(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) ([]*unstructured.Unstructured, error) {
-	all, err := c.ReadAll(ctx, kind.GroupKind(), namespace)
-	return slices.DeleteFunc(all, func(u *unstructured.Unstructured) bool { return name != "" && u.GetName() != name }), err
+	found := slices.DeleteFunc(c.own(kind.GroupKind(), namespace), func(u *unstructured.Unstructured) bool { return name != "" && u.GetName() != name })
+	if c.behind == nil {
+		return found, nil
+	}
+	more, err := c.behind.Lookup(ctx, kind, namespace, name)
+	return overlay(found, more), err
 }

@@ -54,6 +54,8 @@ type Compiled struct {
 type Result struct {
 	// Addons has the components first, then the set's own Addons in order. It lacks those that failed.
 	Addons []*Compiled
+	// Platform is the one that Check held them against.
+	Platform model.Platform
 	// Warnings each name what they are about.
 	Warnings []string
 }

@@ -27,13 +27,35 @@ type ValidateOptions struct {
 // Validate is Compile for finding mistakes: it goes on past each one, and past a chart that cannot be reached. The
 // error joins them all, each with its file and line. The warnings say what could not be checked, among other things.
 func Validate(ctx context.Context, set *manifest.Set, opts ValidateOptions) (warnings []string, err error) {
+	result, err := newValidation(set, opts).run(ctx)
+	return result.Warnings, err
+}
+
+// Existing is the platform that a cluster has, less what the files replace.
+type Existing struct {
+	Capabilities []v1alpha1.Capability
+	Providers    []*v1alpha1.CapabilityProvider
+}
+
+// Check is Validate for files that are about to be applied. The platform is theirs and the existing one, and nothing
+// more is assumed. The Result is never nil; the Bundle of an Addon whose chart could not be reached is empty.
+func Check(ctx context.Context, set *manifest.Set, opts Options, existing Existing) (*Result, error) {
+	v := newValidation(set, ValidateOptions{Options: opts})
+	v.existing = &existing
+	return v.run(ctx)
+}
+
+func newValidation(set *manifest.Set, opts ValidateOptions) *validation {
 	own := *set
-	v := &validation{compilation: newCompilation(&own, opts.Options), skipCharts: opts.SkipCharts, standIns: map[string]bool{}}
+	return &validation{compilation: newCompilation(&own, opts.Options), skipCharts: opts.SkipCharts, standIns: map[string]bool{}}
+}
+
+func (v *validation) run(ctx context.Context) (*Result, error) {
 	v.checkPlatform(ctx)
 
 	components, _, err := v.install(ctx, nil)
-	all := slices.DeleteFunc(components, func(a *Compiled) bool { return opts.SkipCharts || v.isStandIn(a.Document) })
-	for _, a := range set.Addons {
+	all := slices.DeleteFunc(components, func(a *Compiled) bool { return v.skipCharts || v.isStandIn(a.Document) })
+	for _, a := range v.set.Addons {
 		all = append(all, &Compiled{Addon: a.Addon, Document: a.Document})
 	}
 	v.errs = append(v.errs, err)
@@ -45,13 +67,16 @@ func Validate(ctx context.Context, set *manifest.Set, opts ValidateOptions) (war
 	v.set.Capabilities = slices.DeleteFunc(v.set.Capabilities, func(c manifest.Capability) bool { return v.isStandIn(c.Document) })
 	_, aboutPlatform, _ := v.install(ctx, all)
 	result, err := collect(all, append(aboutPlatform, v.warnings...))
-	return result.Warnings, errors.Join(append(v.errs, err)...)
+	result.Platform = v.platform
+	return result, errors.Join(append(v.errs, err)...)
 }
 
 // validation is one call of Validate.
 type validation struct {
 	*compilation
 	skipCharts bool
+	// existing is nil unless a cluster is known.
+	existing *Existing
 	// standIns holds the keys of the capabilities that are assumed, because the files' own is broken or absent.
 	standIns map[string]bool
 	errs     []error
@@ -75,7 +100,16 @@ func (v *validation) checkPlatform(ctx context.Context) {
 			definitions = append(definitions, p.Provider)
 		}
 	}
-	absent := len(v.set.Capabilities) == 0 && !slices.ContainsFunc(capabilities.Kinds(), func(k capabilities.Kind) bool { return broken[k.Kind] })
+	if v.existing != nil {
+		definitions = append(definitions, v.existing.Providers...)
+		for _, c := range v.existing.Capabilities {
+			if err := v.declare(ctx, c, definitions); err != nil {
+				v.warnings = append(v.warnings, fmt.Sprintf("the cluster's %s is of no use: %v", capabilities.Of(c).Kind, err))
+			}
+		}
+	}
+	absent := v.existing == nil && len(v.set.Capabilities) == 0 &&
+		!slices.ContainsFunc(capabilities.Kinds(), func(k capabilities.Kind) bool { return broken[k.Kind] })
 
 	// Declaring comes before installing, because a provider may read another capability.
 	for _, step := range []func(v1alpha1.Capability) error{

@@ -46,18 +46,7 @@ func (a Addon) Text(style Style) string {
 		verdict = "no changes"
 	}
 	fmt.Fprintf(&out, "Addon %s/%s: %s\n", a.Namespace, a.Name, verdict)
-
-	unchanged := 0
-	for _, c := range a.Objects {
-		if c.Action == model.ActionUnchanged && !style.Unchanged {
-			unchanged++
-			continue
-		}
-		c.write(&out, style)
-	}
-	if unchanged > 0 && unchanged < len(a.Objects) {
-		fmt.Fprintf(&out, "    %s\n", style.paint(faint, fmt.Sprintf("%d unchanged", unchanged)))
-	}
+	writeChanges(&out, a.Objects, style)
 	writeEnding(&out, style, a.Warnings, a.Reason, a.Message)
 	return out.String()
 }
@@ -68,6 +57,29 @@ func writeEnding(out *strings.Builder, style Style, warnings []string, refusal v
 	}
 	if refusal != "" {
 		fmt.Fprintf(out, "  %s: %s\n", style.paint(red, string(refusal)), message)
+	}
+}
+
+// Section is the text of changes that belong to no Addon.
+func Section(title string, changes []Change, style Style) string {
+	var out strings.Builder
+	if writeChanges(&out, changes, style); out.Len() == 0 {
+		return title + ": no changes\n"
+	}
+	return title + ":\n" + out.String()
+}
+
+func writeChanges(out *strings.Builder, changes []Change, style Style) {
+	unchanged := 0
+	for _, c := range changes {
+		if c.Action == model.ActionUnchanged && !style.Unchanged {
+			unchanged++
+			continue
+		}
+		c.write(out, style)
+	}
+	if unchanged > 0 && unchanged < len(changes) {
+		fmt.Fprintf(out, "    %s\n", style.paint(faint, fmt.Sprintf("%d unchanged", unchanged)))
 	}
 }
 

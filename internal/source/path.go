@@ -20,7 +20,7 @@ import (
 // fromPath reads a folder or an archive. It is never cached, because its author is probably editing it.
 func (r *Resolver) fromPath(ctx context.Context, request Request) (*Chart, error) {
 	if request.Dir == "" {
-		return nil, notAllowed("only the CLI reads a path: push the chart to a registry or to git, and give its url").At(fieldPath)
+		return nil, notAllowed("only the CLI reads a path: deploy it with capstan install, or push the chart to a registry or to git, and give its url").At(fieldPath)
 	}
 	name := request.Source.Path
 	if !filepath.IsAbs(name) {

@@ -37,7 +37,8 @@ func (r *run) findChart(ctx context.Context) error {
 	if previous := r.previousRelease(); previous != nil && previous.Chart != nil && previous.Chart.Source == id {
 		known = previous.Chart
 	}
-	if known != nil && !r.Refresh && spec.Path == "" {
+	// A path is read every time by the CLI, and never by the operator, which goes on with what the CLI stored.
+	if known != nil && (spec.Path == "" && !r.Refresh || spec.Path != "" && r.Dir == "") {
 		r.chart = &chart{Chart: *known}
 		return nil
 	}
