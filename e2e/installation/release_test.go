@@ -2,6 +2,7 @@ package installation_test
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,6 +12,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/e2e/internal/harness"
 	"capstan.dev/capstan/internal/version"
 )
@@ -27,13 +29,20 @@ func run(dir, program string, args ...string) string {
 func expectSelfContained(binary string) {
 	GinkgoHelper()
 	Expect(harness.Exec(env.Command(binary, "version")).OK()).To(HavePrefix("capstan " + version.Release))
-	env.Apply(harness.Exec(env.Command(binary, "manifests")).OK())
+	Expect(harness.Objects(harness.Exec(env.Command(binary, "manifests")).OK())).NotTo(BeEmpty())
+	installed := env.Addon("installed", harness.AppChart("1.0.0"))
+	manifest, err := json.Marshal(installed)
+	Expect(err).NotTo(HaveOccurred())
+	harness.Exec(env.Command(binary, "install", "--yes", "-f", env.File("addon.json", string(manifest)))).OK()
+	env.Refresh(installed)
+	Expect(installed.Status.History).To(ConsistOf(HaveField("DeployedBy", v1alpha1.DeployerInstaller)))
+
 	operator := env.NewOperator(harness.OperatorOptions{Binary: binary})
 	operator.Start()
 	addon := env.Deploy("web", harness.AppChart("1.0.0"))
 	env.AwaitReady(env.Ref("capstan.dev/v1alpha1", "CapabilityProvider", "network.kubernetes"))
-	env.Delete(addon)
-	env.AwaitGone(addon)
+	env.Delete(addon, installed)
+	env.AwaitGone(addon, installed)
 	operator.Stop()
 }
 
