@@ -253,7 +253,7 @@ var _ = Describe("Diverged", func() {
 
 	It("notices a later Helm revision, until the Addon is edited, and an uninstall", func() {
 		addon := env.Deploy("web", plainChart())
-		helm(4, "upgrade", plainChart().At("1.0.2").Template("theirs", "{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs}}"), "--force-conflicts").OK()
+		helm(4, "upgrade", plainChart().At("1.0.2").Template("theirs", "{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs}}")).OK()
 		expectDiverged(addon, "revision 2 of Helm release "+env.Namespace+"/web, which is deployed")
 
 		env.Patch(addon, "spec: {values: {message: edited}}")

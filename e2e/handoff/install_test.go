@@ -29,7 +29,9 @@ import (
 // that these specs have. It gives each Addon a ConfigMap.
 func smallProvider(e *harness.Env, key, namespace string) *v1alpha1.CapabilityProvider {
 	GinkgoHelper()
-	source, err := json.Marshal(e.Registry.Push(harness.AppChart("1.0.0")))
+	server := harness.AppChart("1.0.0")
+	server.Name = "server"
+	source, err := json.Marshal(e.Registry.Push(server))
 	Expect(err).NotTo(HaveOccurred())
 	kind, _ := capabilities.ByKey(key)
 	return provider.NewDefinition(kind, "small", map[string]string{"provider.cue": fmt.Sprintf(`
@@ -114,8 +116,10 @@ var _ = Describe("capstan install, from an empty cluster,", Ordered, func() {
 		wrong := bare.File("wrong.yaml", manifests(bare.Addon("wrong", plainChart(), "integrations: {pki: {}}")))
 		Expect(bare.Capstan(install("-f", wrong, "--yes")...)).To(And(
 			HaveField("Code", 1), HaveField("Stderr", MatchRegexp(`wrong.yaml:\d+:\d+: spec.integrations.pki: the platform has no PKI`))))
-		Expect(bare.Capstan("install", "--yes", "-f", bare.File("taken.yaml", manifests(bare.Addon("taken", plainChart()))))).To(And(
-			HaveField("Code", 1), HaveField("Stderr", And(ContainSubstring("PreexistingObjects"), ContainSubstring("ConfigMap default/taken")))))
+		colliding := manifests(bare.Addon("taken", plainChart()), bare.Addon("one", firstChart()), bare.Addon("two", firstChart()))
+		Expect(bare.Capstan("install", "--yes", "-f", bare.File("taken.yaml", colliding))).To(And(
+			HaveField("Code", 1), HaveField("Stderr", And(ContainSubstring("PreexistingObjects"), ContainSubstring("ConfigMap default/taken"),
+				ContainSubstring("Addons default/one and default/two both create Secret default/password")))))
 
 		Expect(answering("", install()...)).To(And(HaveField("Code", 1), HaveField("Stderr", ContainSubstring("pass --yes"))))
 		declined := answering("n\n", install()...)

@@ -30,6 +30,7 @@ func expectSelfContained(binary string) {
 	GinkgoHelper()
 	Expect(harness.Exec(env.Command(binary, "version")).OK()).To(HavePrefix("capstan " + version.Release))
 	Expect(harness.Objects(harness.Exec(env.Command(binary, "manifests")).OK())).NotTo(BeEmpty())
+	uninstall()
 	installed := env.Addon("installed", harness.AppChart("1.0.0"))
 	manifest, err := json.Marshal(installed)
 	Expect(err).NotTo(HaveOccurred())

@@ -92,9 +92,12 @@ func (i *Installer) Run(ctx context.Context, plan *Plan, display *Display) error
 		display.Note("The operator is running, and does the deploying.")
 		err = i.delegate(ctx, plan, display)
 	}
-	// An operator that runs without a Deployment is someone's own arrangement, and gets no rival.
-	if err != nil || plan.deployment == nil || live && plan.deployment.live == nil {
+	if err != nil || plan.deployment == nil {
 		return err
+	}
+	if live && plan.deployment.live == nil {
+		display.Note("The operator runs without a Deployment here, so none is made.")
+		return nil
 	}
 	return i.startOperator(ctx, plan.deployment, display)
 }
