@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -141,8 +142,8 @@ func newManager(o Options) (ctrl.Manager, error) {
 	})
 }
 
-// addProbes makes a replica ready while it has read every Addon and can reach the API server. It stays live through
-// an outage, which a restart would not cure.
+// addProbes makes a replica ready while it has read every Addon and can still read one, which takes the API server,
+// its storage, the CRD and the operator's roles. It stays live through an outage, which a restart would not cure.
 func addProbes(ctx context.Context, mgr ctrl.Manager, cluster *kube.Client) error {
 	addons, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.Addon{}, cache.BlockUntilSynced(false))
 	if err != nil {
@@ -157,7 +158,10 @@ func addProbes(ctx context.Context, mgr ctrl.Manager, cluster *kube.Client) erro
 			return nil
 		}),
 		mgr.AddReadyzCheck("api-server", func(r *http.Request) error {
-			return cluster.Core.RESTClient().Get().AbsPath("/version").Timeout(2 * time.Second).Do(r.Context()).Error()
+			ctx, cancel := context.WithTimeout(r.Context(), 4*time.Second)
+			defer cancel()
+			_, err := cluster.Metadata.Resource(v1alpha1.GroupVersion.WithResource("addons")).List(ctx, metav1.ListOptions{Limit: 1})
+			return err
 		}),
 	)
 }

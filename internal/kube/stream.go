@@ -52,7 +52,11 @@ func Stream[L runtime.Object](ctx context.Context, from Collection[L], sink Sink
 			return
 		}
 		if err != nil && ctx.Err() == nil {
-			logr.FromContextOrDiscard(ctx).V(1).Info("A watch failed and will be started again", "error", err.Error())
+			log := logr.FromContextOrDiscard(ctx)
+			if !apierrors.IsForbidden(err) && !apierrors.IsUnauthorized(err) { // Those need a person, and all else passes.
+				log = log.V(1)
+			}
+			log.Info("A watch failed and will be started again", "error", err.Error())
 		}
 		if time.Since(began) > 10*time.Second {
 			backoff = fresh
