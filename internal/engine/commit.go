@@ -40,6 +40,7 @@ func (p *pass) commit(ctx context.Context, c compiled) (err error) {
 	defer func() {
 		if err != nil {
 			p.record, p.report.Events, p.plan, p.unsaved = before, events, nil, false
+			p.unreserve(p.key)
 		}
 	}()
 
@@ -69,6 +70,9 @@ func (p *pass) commit(ctx context.Context, c compiled) (err error) {
 		return err
 	}
 	if err := p.refuse(ctx, p.plan.Problems); err != nil {
+		return err
+	}
+	if err := p.refuse(ctx, p.reserve(next.bundle)); err != nil {
 		return err
 	}
 	return p.recordIntent(ctx, next)
@@ -143,7 +147,7 @@ func (p *pass) claimHosts(b *model.Bundle) error {
 		At("spec.integrations.routing.routes")
 }
 
-// preflight plans a course, and checks that its Helm record can be written.
+// preflight plans a course.
 func (p *pass) preflight(ctx context.Context, c *course) (*model.Plan, error) {
 	planner, err := p.planner(ctx, c.bundle, c.previous)
 	if err != nil {

@@ -206,13 +206,24 @@ func (p *pass) write(ctx context.Context, matches func(model.Step) bool) error {
 	return nil
 }
 
-// prune removes what the Bundle no longer has. It does not wait for finalizers, which hold up nothing else.
+// prune removes what the Bundle no longer has. It waits for finalizers only if it is about to delete a workload,
+// which may be the controller that has to remove them.
 func (p *pass) prune(ctx context.Context) error {
 	planner, planned, err := p.planAttempt(ctx)
 	if err != nil {
 		return err
 	}
-	if err := p.carryOut(ctx, planner, planned.Removals); err != nil && fault.Of(err).Class != fault.Waiting {
+	rest := planned.Removals
+	if slices.ContainsFunc(rest, deletesController) {
+		n := slices.IndexFunc(rest, func(s model.Step) bool {
+			return s.Action != model.ActionOrphan && plan.StageOf(s.Entry) != plan.StageCustomObjects
+		})
+		if err := p.carryOut(ctx, planner, rest[:n]); err != nil {
+			return err
+		}
+		rest = rest[n:]
+	}
+	if err := p.carryOut(ctx, planner, rest); err != nil && fault.Of(err).Class != fault.Waiting {
 		return err
 	}
 	for _, step := range planned.Removals {
@@ -223,6 +234,10 @@ func (p *pass) prune(ctx context.Context) error {
 	}
 	planned.Removals = nil
 	return nil
+}
+
+func deletesController(s model.Step) bool {
+	return s.Action == model.ActionDelete && s.Entry.Role == model.RoleObject && s.Entry.Group == "apps"
 }
 
 // writeLate writes the objects whose kinds appear only once the app runs, as each does.

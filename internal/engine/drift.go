@@ -17,22 +17,26 @@ import (
 	"capstan.dev/capstan/internal/watch"
 )
 
-// A controller that undoes each repair is not fought. An object is left alone for truce once, within fightWindow,
-// it has needed sameRepairs repairs of one and the same change, or anyRepairs of any.
+// A controller that undoes each repair is not fought. An object is left alone for truce once it has needed
+// sameRepairs repairs of one and the same change within sameWindow, or anyRepairs of any within anyWindow.
 const (
-	fightWindow = time.Minute
-	sameRepairs = 4
-	anyRepairs  = 12
-	truce       = 10 * time.Minute
+	sameRepairs, sameWindow = 4, 15 * time.Minute
+	anyRepairs, anyWindow   = 12, time.Minute
+	truce                   = time.Hour
 )
+
+// deletion stands for the change that an object is gone.
+const deletion = "deleted"
 
 // driftMemory is what is remembered of one object's drift.
 type driftMemory struct {
-	// report describes drift that was not repaired. It stands while the object is at version, and until expires.
-	report, version string
-	expires         time.Time
-	repairs         []repair
-	truceEnds       time.Time
+	// report describes drift that was not repaired. It stands while the Watcher is at epoch, and until expires.
+	report       string
+	epoch        uint64
+	expires      time.Time
+	repairs      []repair
+	truceEnds    time.Time
+	overDeletion bool
 }
 
 type repair struct {
@@ -42,17 +46,21 @@ type repair struct {
 
 // contested notes that a change is about to be repaired, unless that would be one repair too many.
 func (m *driftMemory) contested(change string, now time.Time) bool {
-	m.repairs = slices.DeleteFunc(m.repairs, func(r repair) bool { return now.Sub(r.at) > fightWindow })
-	same := 0
+	m.repairs = slices.DeleteFunc(m.repairs, func(r repair) bool { return now.Sub(r.at) > sameWindow })
+	same, recent := 0, 0
 	for _, r := range m.repairs {
 		if r.change == change {
 			same++
 		}
+		if now.Sub(r.at) <= anyWindow {
+			recent++
+		}
 	}
-	if same >= sameRepairs || len(m.repairs) >= anyRepairs {
-		m.truceEnds, m.repairs = now.Add(truce), nil
+	if same >= sameRepairs || recent >= anyRepairs {
+		m.truceEnds, m.overDeletion, m.repairs = now.Add(truce), change == deletion, nil
 	}
-	if now.Before(m.truceEnds) {
+	// A truce over an object's fields is no reason to do without the object.
+	if now.Before(m.truceEnds) && (change != deletion || m.overDeletion) {
 		return true
 	}
 	m.repairs = append(m.repairs, repair{at: now, change: change})
@@ -79,6 +87,9 @@ func (p *pass) observe(ctx context.Context) (observe.Observation, error) {
 	if err != nil || p.addon.Spec.Suspend {
 		return seen, err
 	}
+	if p.requested {
+		p.session.drift = nil // Asking for a reconcile ends every truce.
+	}
 	suspects := p.unexplained(seen.Suspects)
 	if len(suspects) == 0 {
 		return seen, nil
@@ -90,14 +101,14 @@ func (p *pass) observe(ctx context.Context) (observe.Observation, error) {
 }
 
 // unexplained returns the suspects that have to be looked into, and reports the drift of those that have been.
-func (p *pass) unexplained(suspects []observe.Suspect) []observe.Suspect {
+func (p *pass) unexplained(suspects []model.Entry) []model.Entry {
 	diverged := p.divergence() != "" && (p.record.Attempt == nil || p.record.Attempt.Operation == model.Sync)
-	return slices.DeleteFunc(suspects, func(s observe.Suspect) bool {
+	return slices.DeleteFunc(suspects, func(s model.Entry) bool {
 		if diverged && s.Role.OfRelease() {
 			return true
 		}
 		m := p.session.drift[s.Slot()]
-		if m == nil || m.report == "" || m.version != s.Version || time.Now().After(m.expires) || p.requested {
+		if m == nil || m.report == "" || m.epoch != p.Watcher.Epoch(p.key) || time.Now().After(m.expires) {
 			return false
 		}
 		p.report.Drifted = append(p.report.Drifted, m.report)
@@ -107,17 +118,14 @@ func (p *pass) unexplained(suspects []observe.Suspect) []observe.Suspect {
 }
 
 // repair plans the suspects against the stored Bundle, and writes those that differ and whose strategy is Repair.
-func (p *pass) repair(ctx context.Context, suspects []observe.Suspect) error {
+func (p *pass) repair(ctx context.Context, suspects []model.Entry) error {
 	planner, err := p.attemptPlanner(ctx)
 	if err != nil {
 		return err
 	}
 	planner.Previous = planner.Bundle
-	entries := make([]model.Entry, len(suspects))
-	for i, s := range suspects {
-		entries[i] = s.Entry
-	}
-	planned, err := planner.Repair(ctx, entries)
+	epoch := p.Watcher.Epoch(p.key)
+	planned, err := planner.Repair(ctx, suspects)
 	if err != nil {
 		return err
 	}
@@ -127,7 +135,7 @@ func (p *pass) repair(ctx context.Context, suspects []observe.Suspect) error {
 	for _, step := range planned.Steps {
 		change := describeDrift(step)
 		if held := p.withhold(step, planned.Problems); held != "" {
-			p.reportDrift(ctx, step, change, held)
+			p.reportDrift(ctx, step, change, held, epoch)
 			continue
 		}
 		if due = append(due, step); change != "" {
@@ -168,12 +176,12 @@ func (p *pass) withhold(step model.Step, problems []model.Problem) string {
 	case step.Late:
 		return "its kind is not served"
 	}
-	change := "deleted"
+	change := deletion
 	if step.Live != nil {
 		change = object.Digest(fields.Content(step.Live))
 	}
 	if p.memory(step.Entry.Slot()).contested(change, time.Now()) {
-		return "something keeps undoing the repair; list the fields under ignoreFields in a lifecycle rule, or stop it"
+		return "something keeps undoing the repair; list the fields under ignoreFields in a lifecycle rule, or stop it and run capstan reconcile"
 	}
 	return ""
 }
@@ -189,17 +197,15 @@ func (p *pass) memory(slot model.Slot) *driftMemory {
 }
 
 // reportDrift reports drift that is not repaired, and follows the object, whose Summary no longer shows its changes.
-func (p *pass) reportDrift(ctx context.Context, step model.Step, change, why string) {
+// epoch is the Watcher's from before the object was read.
+func (p *pass) reportDrift(ctx context.Context, step model.Step, change, why string, epoch uint64) {
 	if p.Watcher.Follow(ctx, p.key, step.Entry.Ref) {
-		p.retryIn(0)
+		p.Watcher.Nudge(p.key) // It may have changed before it was followed.
 	}
 	m := p.memory(step.Entry.Slot())
-	m.report, m.version, m.expires = "", "", time.Now().Add(truce)
+	m.report, m.epoch, m.expires = "", epoch, time.Now().Add(truce)
 	if change == "" {
 		return // It was changed and changed back.
-	}
-	if step.Live != nil {
-		m.version = step.Live.GetResourceVersion()
 	}
 	if step.Action == model.ActionRefuse {
 		m.expires = time.Now().Add(time.Minute)

@@ -58,6 +58,8 @@ type Engine struct {
 
 	mu       sync.Mutex
 	sessions map[model.Key]*session
+
+	reservations reservations
 }
 
 // New returns an Engine.
@@ -125,6 +127,7 @@ func (e *Engine) Forget(key model.Key) {
 	delete(e.sessions, key)
 	e.mu.Unlock()
 	e.Records.Unclaim(key)
+	e.unreserve(key)
 	e.Watcher.Forget(key)
 }
 

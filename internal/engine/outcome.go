@@ -122,6 +122,8 @@ func (p *pass) finish(ctx context.Context) error {
 		if err := p.writeRelease(ctx, helm.StatusDeployed); err != nil {
 			return err
 		}
+	} else if err := p.reviseKeepMarks(ctx); err != nil {
+		return err
 	}
 	before := p.record
 	p.record = before.Clone()
@@ -135,6 +137,7 @@ func (p *pass) finish(ctx context.Context) error {
 		return err
 	}
 	p.session.release, p.session.drift = nil, nil
+	p.unreserve(p.key)
 	if attempt.Operation != model.Sync || p.wrote {
 		p.report.Events = append(p.report.Events, event)
 	}

@@ -54,11 +54,26 @@ func (e *Engine) Plan(ctx context.Context, addon *v1alpha1.Addon) (*Preview, err
 	if err != nil {
 		return nil, err
 	}
+	if err := p.checkRecordSize(next); err != nil {
+		return nil, err
+	}
 	planned.Warnings = append(append(preview.Warnings, next.bundle.Warnings...), planned.Warnings...)
 	preview.Plan, preview.Operation, preview.Bundle = *planned, next.operation, next.bundle
 	preview.Refusal = plan.Refusal(planned.Problems, e.Namespace)
 	preview.Redactor = redact.New(next.bundle, preview.Deployed)
 	return preview, nil
+}
+
+// checkRecordSize fails if the course's Helm record would be too large, as recording the intent would.
+func (p *pass) checkRecordSize(c *course) error {
+	if c.operation == model.Sync || !c.bundle.HasChart() {
+		return nil
+	}
+	p.record = p.record.Clone()
+	p.record.Attempt = &model.Attempt{Operation: c.operation}
+	p.openHistory(c.bundle, "")
+	_, err := p.encodeRelease(c.bundle, pendingStatus(c.operation))
+	return err
 }
 
 // PlanRemoval previews deleting an Addon.

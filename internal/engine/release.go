@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -83,6 +84,26 @@ func (p *pass) writeRelease(ctx context.Context, status helm.Status) error {
 		}
 	}
 	return p.deleteRevisions(ctx, p.revisions[:max(0, len(p.revisions)-historyLimit)])
+}
+
+// reviseKeepMarks rewrites the deployed revision after a Sync that changed the Addon's rules, so that helm uninstall
+// heeds a rule that came without a deploy.
+func (p *pass) reviseKeepMarks(ctx context.Context) error {
+	now, before, newest := &p.record.Attempt.Snapshot, p.record.Deployed, p.newest()
+	if before == nil || now.Inherited || newest.Addon != p.key || newest.Status != helm.StatusDeployed || newest.Number != p.record.HelmRevision ||
+		reflect.DeepEqual(before.Outline.Lifecycle.Addon.Rules, now.Outline.Lifecycle.Addon.Rules) {
+		return nil
+	}
+	bundle, err := p.unpack(ctx, now)
+	if err != nil || !bundle.HasChart() {
+		return err
+	}
+	revised, err := p.encodeRelease(bundle, helm.StatusDeployed)
+	if err != nil {
+		return err
+	}
+	revised.UID, revised.ResourceVersion = newest.UID, newest.ResourceVersion
+	return p.putRevision(ctx, revised)
 }
 
 // ownRevisions returns the release's records if the Addon has deployed it or taken it over, and otherwise none.
@@ -192,6 +213,9 @@ func (p *pass) describe(status helm.Status) string {
 	if failure := p.record.Attempt.Failure; status == helm.StatusFailed && failure != nil {
 		return failure.Message
 	}
+	if p.record.Attempt.Operation == model.Sync {
+		return fmt.Sprintf("Sequence %d of Addon %s", p.record.History[0].Sequence, p.key)
+	}
 	return fmt.Sprintf("Sequence %d (%s) of Addon %s", p.record.History[0].Sequence, p.record.Attempt.Operation, p.key)
 }
 
@@ -211,7 +235,7 @@ func (p *pass) encodeRelease(b *model.Bundle, status helm.Status) (*corev1.Secre
 			v1alpha1.LabelReleaseDigest: p.record.Attempt.Snapshot.ReleaseDigest,
 		},
 	}
-	policy, adopting := p.policy(), map[model.Slot]bool{}
+	policy, adopting := p.policy().WithoutHandover(), map[model.Slot]bool{}
 	if p.plan != nil {
 		for _, step := range p.plan.Steps {
 			adopting[step.Entry.Slot()] = step.Entry.Adopted

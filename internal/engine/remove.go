@@ -136,7 +136,7 @@ func (p *pass) runRemovalPhase(ctx context.Context, progress *model.Progress) er
 	case model.PhasePostHooks:
 		return p.runDeleteHooks(ctx, model.PostDelete, progress)
 	default:
-		return p.letGo(ctx, plan.StageSupport, plan.StageContainers)
+		return p.letGo(ctx, plan.StageCustomObjects, plan.StageSupport, plan.StageContainers) // A post-delete hook may be a custom object.
 	}
 }
 
@@ -146,7 +146,7 @@ func (p *pass) runDeleteHooks(ctx context.Context, event model.HookEvent, progre
 	if latest == nil || latest.ReleaseDigest == "" || p.policy().KeepsEverything() {
 		return nil
 	}
-	if !p.record.Released() && p.record.Attempt.Phase == model.PhasePreHooks {
+	if !p.record.Released() && slices.Contains([]model.Phase{model.PhasePrepare, model.PhasePreHooks}, p.record.Attempt.Phase) {
 		return nil
 	}
 	if p.record.HelmRevision > 0 && !p.installed() && p.record.Released() {

@@ -29,7 +29,8 @@ func (p *pass) carryOut(ctx context.Context, planner *plan.Planner, steps []mode
 		switch {
 		case kube.IsStale(err):
 			return fmt.Errorf("%w: %s", errStale, failed.Step.Entry.Ref)
-		case kube.IsRejection(err):
+		case kube.IsRejection(err) && failed.Step.Unverified == "":
+			// Any other may only have come too soon after what it needs, such as a new schema. The next plan will tell.
 			return fault.Stall(v1alpha1.ReasonApplyFailed, "%s", planner.Explain(failed.Step, failed.Err))
 		}
 		return fault.Retry(v1alpha1.ReasonApplyFailed, "%s", planner.Explain(failed.Step, failed.Err))

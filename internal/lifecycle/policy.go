@@ -90,6 +90,17 @@ func (p *Policy) InitialDeploy() v1alpha1.Deployer {
 // KeepsEverything reports whether deleting the Addon orphans all its objects, whatever the rules say.
 func (p *Policy) KeepsEverything() bool { return p.lifecycles.Addon.Delete == v1alpha1.DeleteOrphan }
 
+// WithoutHandover returns the Policy without a top-level delete: Orphan. That is how an app is handed over to another
+// tool, which must then be able to uninstall it.
+func (p *Policy) WithoutHandover() *Policy {
+	if !p.KeepsEverything() {
+		return p
+	}
+	lifecycles := p.lifecycles
+	lifecycles.Addon.Delete = ""
+	return New(lifecycles)
+}
+
 // Choice is a strategy and what chose it.
 type Choice[S ~string] struct {
 	Strategy S

@@ -21,6 +21,8 @@ func diff(before, after *unstructured.Unstructured, redactor *redact.Redactor) s
 	}
 	if object.RefOf(before).GroupKind() == object.Secret {
 		maskData(before, after)
+		maskCopies(before)
+		maskCopies(after)
 	}
 	lines := func(u *unstructured.Unstructured) []string {
 		masked, _ := maskText(u.Object, redactor).(map[string]any)
@@ -46,6 +48,18 @@ func maskData(before, after *unstructured.Unstructured) {
 	for key := range old {
 		old[key] = redact.Mask
 	}
+}
+
+// maskCopies hides a Secret's long annotations: that is where deploy tools keep a copy of the whole object.
+func maskCopies(secret *unstructured.Unstructured) {
+	const longest = 80
+	annotations := secret.GetAnnotations()
+	for key, value := range annotations {
+		if len(value) > longest {
+			annotations[key] = redact.Mask
+		}
+	}
+	secret.SetAnnotations(annotations)
 }
 
 // maskText returns a copy of a JSON value with secrets masked, before YAML's folding can break one up.

@@ -19,16 +19,9 @@ import (
 // Observation is the state of an inventory.
 type Observation struct {
 	// Suspects may differ from what was written. Only a plan can tell.
-	Suspects []Suspect
+	Suspects []model.Entry
 	// Ailing lists what is not healthy, sorted.
 	Ailing []Ailment
-}
-
-// Suspect is an object that someone else has touched.
-type Suspect struct {
-	model.Entry
-	// Version is the live object's resource version, or "" if it is gone.
-	Version string
 }
 
 // Ailment is an object that is not healthy.
@@ -82,7 +75,7 @@ func (o Observer) Observe(ctx context.Context, r *model.Record) (Observation, er
 		}
 		ours := exists && (entry.Role == model.RolePods || owner.Standing(&live.Meta, entry) == lifecycle.Owned)
 		if (!ours || !live.Intact(entry)) && entry.Drift != v1alpha1.DriftIgnore {
-			seen.Suspects = append(seen.Suspects, Suspect{Entry: entry, Version: live.Meta.ResourceVersion})
+			seen.Suspects = append(seen.Suspects, entry)
 		}
 		// What a provider makes of an integration object is the provider's health, not the app's.
 		if ours && live.Health.State != model.Healthy && entry.Role != model.RoleIntegration {

@@ -131,7 +131,7 @@ func (p *Planner) policyFor(e model.Entry) *lifecycle.Policy {
 
 // undisturbed reports whether an object needs neither writing nor reading.
 func (p *Planner) undisturbed(ctx context.Context, d *draft, o options) bool {
-	if p.Inherited && d.Entry.Role.OfRelease() || o.settled && d.was.Borrowed {
+	if p.Inherited && d.Entry.Role.OfRelease() || o.settled && d.was.Borrowed && d.decision.Create.Strategy == v1alpha1.CreateSkipIfExists {
 		return true
 	}
 	return d.was.Digest == d.Entry.Digest && (o.settled || p.Intact(ctx, d.was))

@@ -112,9 +112,13 @@ func (p *Planner) Deploy(ctx context.Context, operation model.Operation) (*model
 		return nil, err
 	}
 	p.excuse(verdicts)
+	if operation == model.Rollback {
+		spareIrreversible(verdicts)
+	}
 	plan.Steps, plan.Problems = split(verdicts)
 
 	removals, problems, err := p.Remove(ctx, p.surplus(plan.Steps), Pruning)
+	forgetAliases(removals, plan.Steps)
 	plan.Removals, plan.Problems = removals, append(plan.Problems, problems...)
 	return plan, err
 }
@@ -250,5 +254,18 @@ func (p *Planner) excuse(verdicts []verdict) {
 		}
 		v.step.Unverified = "this deploy changes its CRD"
 		verdicts[i].problem = nil
+	}
+}
+
+// spareIrreversible lets a rollback go on without the CRDs and claims that cannot go back: a version that has been
+// stored in, or a volume that has grown.
+func spareIrreversible(verdicts []verdict) {
+	for i, v := range verdicts {
+		if v.problem == nil || v.problem.Reason != v1alpha1.ReasonPlanFailed || v.step.Live == nil {
+			continue
+		}
+		if kind := v.step.Entry.GroupKind(); kind == object.CRD || kind == object.PVC {
+			verdicts[i] = proceed(v.step, model.ActionSkip, "it cannot go back")
+		}
 	}
 }

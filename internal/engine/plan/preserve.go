@@ -47,9 +47,26 @@ func (p *Planner) preserve(d *draft) {
 	if _, aggregated := d.Desired.Object["aggregationRule"]; aggregated && d.Entry.Kind == "ClusterRole" {
 		delete(d.Desired.Object, "rules")
 	}
+	if d.Entry.GroupKind() == object.Secret {
+		leaveFilledKeys(d, owned, previous)
+	}
 	for _, site := range caBundleSites(d.Desired) {
 		if site.injected(d, owned, previous) {
 			site.in(d.Desired.Object).Copy(d.Desired.Object, nil)
+		}
+	}
+}
+
+// leaveFilledKeys leaves out the keys of a Secret that the chart has always left empty, and that someone else has
+// filled. That is how a chart makes room for a certificate that the app generates.
+func leaveFilledKeys(d *draft, owned, previous map[string]any) {
+	data, _ := d.Desired.Object["data"].(map[string]any)
+	for key, value := range data {
+		at := fields.Pointer{"data", key}
+		_, ours := at.Get(owned)
+		_, present := at.Get(d.Live.Object)
+		if before, _ := at.Get(previous); value == "" && (before == nil || before == "") && present && !ours {
+			delete(data, key)
 		}
 	}
 }

@@ -42,10 +42,10 @@ func StageOf(e model.Entry) Stage {
 	switch kind := e.GroupKind(); {
 	case kind == object.CRD || kind == object.Namespace:
 		return StageContainers
+	case object.Custom(kind) && e.Role.OfRelease():
+		return StageCustomObjects
 	case e.Role != model.RoleObject:
 		return StageSupport
-	case object.Custom(kind):
-		return StageCustomObjects
 	}
 	return StageRelease
 }
@@ -78,7 +78,21 @@ func (p *Planner) Remove(ctx context.Context, entries []model.Entry, occasion Oc
 	}
 	verdicts, err := gather(jobs)
 	steps, problems := split(verdicts)
+	if err == nil && occasion != CleaningUp {
+		steps, err = p.spareContainers(ctx, steps, occasion)
+	}
 	return steps, problems, err
+}
+
+// forgetAliases keeps an object from being pruned under one API group while it is deployed under another.
+func forgetAliases(removals, steps []model.Step) {
+	for i, removal := range removals {
+		if removal.Live != nil && removal.Entry.Role != model.RolePods && slices.ContainsFunc(steps, func(s model.Step) bool {
+			return s.Entry.Role != model.RolePods && (s.Entry.UID == removal.Live.GetUID() || s.Live != nil && s.Live.GetUID() == removal.Live.GetUID())
+		}) {
+			removals[i].Action, removals[i].Why = model.ActionForget, "the chart now has it in another API group"
+		}
+	}
 }
 
 func (p *Planner) removal(ctx context.Context, entry model.Entry, occasion Occasion) (verdict, error) {

@@ -112,13 +112,15 @@ func (p *Planner) invalidUpdate(ctx context.Context, d *draft, fresh *unstructur
 	case d.Takeover != nil && !immutable.MatchString(invalid.Error()):
 		d.Unverified = "it is valid only without fields that the takeover removes"
 		return verdict{step: d.Step}, nil
-	case d.decision.Update.Strategy == v1alpha1.UpdateReplaceIfImmutable:
+	case d.decision.Update.Strategy == v1alpha1.UpdateReplaceIfImmutable && !ownsClaims(d.Live):
 		d.Desired, d.Takeover, d.Entry.Inherited = fresh, nil, false
 		return proceed(d.Step, model.ActionReplace, d.decision.Update.String()), nil
 	}
 	next := "keep the old value, or allow deleting and recreating it with a rule that says update: ReplaceIfImmutable"
 	if strings.HasPrefix(d.decision.Precious, "its keep mark") {
 		next = "keep the old value: " + d.decision.Precious + " forbids replacing it"
+	} else if ownsClaims(d.Live) {
+		next = "replacing it would delete its volume claims, so first deploy it with persistentVolumeClaimRetentionPolicy.whenDeleted: Retain"
 	}
 	v := refuse(d.Step, v1alpha1.ReasonPlanFailed, "cannot be changed in place (%s); %s", p.explain(invalid), next)
 	v.rejected = true

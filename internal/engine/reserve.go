@@ -1,0 +1,69 @@
+package engine
+
+import (
+	"sync"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/lifecycle"
+	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
+)
+
+// reservations holds the objects that deploys under way are about to create or adopt. Guarded writes give each
+// object one owner by themselves, but two Addons that start together could win a part each, and both be stuck.
+// Nothing but that is at stake, so reservations are not stored.
+type reservations struct {
+	mu      sync.Mutex
+	holders map[object.Ref]model.Key
+	held    map[model.Key][]object.Ref
+}
+
+// reserve takes all the objects that the plan is about to make the Addon's, or takes none and lists those that
+// another Addon holds.
+func (p *pass) reserve(b *model.Bundle) []model.Problem {
+	policy := lifecycle.New(b.Lifecycle)
+	var wanted []object.Ref
+	for _, step := range p.plan.Steps {
+		if step.Action == model.ActionAdopt || step.Action == model.ActionCreate &&
+			policy.Decide(lifecycle.Subject{Entry: step.Entry, Desired: step.Desired}).Create.Strategy != v1alpha1.CreateSkipIfExists {
+			wanted = append(wanted, step.Entry.Ref)
+		}
+	}
+	var problems []model.Problem
+	for ref, holder := range p.reservations.replace(p.key, wanted) {
+		p.Watcher.FollowAddon(p.key, holder)
+		problems = append(problems, model.Problem{Ref: ref, Reason: v1alpha1.ReasonPreexistingObjects, Message: "belongs to Addon " + holder.String()})
+	}
+	return problems
+}
+
+// unreserve gives up an Addon's reservations.
+func (e *Engine) unreserve(addon model.Key) { e.reservations.replace(addon, nil) }
+
+// replace gives up what an Addon holds, and takes refs unless others hold some of them, which it then returns.
+func (r *reservations) replace(addon model.Key, refs []object.Ref) (taken map[object.Ref]model.Key) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, ref := range r.held[addon] {
+		delete(r.holders, ref)
+	}
+	delete(r.held, addon)
+
+	taken = map[object.Ref]model.Key{}
+	for _, ref := range refs {
+		if holder, ok := r.holders[ref]; ok {
+			taken[ref] = holder
+		}
+	}
+	if len(taken) > 0 || len(refs) == 0 {
+		return taken
+	}
+	if r.held == nil {
+		r.holders, r.held = map[object.Ref]model.Key{}, map[model.Key][]object.Ref{}
+	}
+	r.held[addon] = refs
+	for _, ref := range refs {
+		r.holders[ref] = addon
+	}
+	return nil
+}
