@@ -94,6 +94,8 @@ spec:
   selector:
     matchExpressions:
     - jq: {key: .status.phase, operator: NotIn, values: [Bound]}
+    # With this label a claim stays Pending, as one does that waits for its first consumer.
+    - jq: {key: '.metadata.labels["sandbox.capstan.dev/pod"] == "hang"', operator: In, values: ["false"]}
   steps:
   - patch:
       subresource: status
