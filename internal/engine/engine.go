@@ -113,6 +113,9 @@ func (e *Engine) Reconcile(ctx context.Context, addon *v1alpha1.Addon) Report {
 		p.report.Refusal = p.begin(ctx)
 		if p.record.Attempt != nil && !p.installerAtWork() {
 			p.report.Unfinished = fault.Of(p.advance(ctx))
+			if p.report.Refusal == nil {
+				p.report.Refusal = p.standingRefusal() // A rollback that has just ended must not pass for Ready.
+			}
 		}
 	}
 	if p.record.Attempt == nil && p.record.Deployed != nil {
