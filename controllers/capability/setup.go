@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/capabilities"
@@ -37,8 +36,6 @@ type Options struct {
 	OnAPIsChange func(func())
 	// Wrap goes around each reconciler.
 	Wrap func(reconcile.Reconciler) reconcile.Reconciler
-	// Synced is closed once Records and Platform are current. It is nil if they are before the manager starts.
-	Synced <-chan struct{}
 }
 
 // How long a change to an Addon waits for others to join it. Outside a rollout it can only change what is
@@ -61,7 +58,8 @@ func newQueue(name string) queue {
 		workqueue.TypedRateLimitingQueueConfig[reconcile.Request]{Name: name})
 }
 
-// Setup adds both controllers to a manager. Call it before Records.Watch.
+// Setup adds both controllers to a manager. Call it before Records.Watch, and start the manager only once Records
+// and Platform are current.
 func Setup(mgr ctrl.Manager, o Options) error {
 	if err := setupCapabilities(mgr, o); err != nil {
 		return fmt.Errorf("set up the capability controller: %w", err)
@@ -93,7 +91,7 @@ func setupCapabilities(mgr ctrl.Manager, o Options) error {
 	o.Records.OnChange(func(model.Key) { addonChanged() })
 
 	// One worker: capabilities share components, and decide about them from each other's States.
-	b := newController(mgr, "capability", q, o.Synced).
+	b := newController(mgr, "capability", q).
 		Watches(&v1alpha1.CapabilityProvider{}, onEvent(func(client.Object) { all() })).
 		Watches(&v1alpha1.Addon{}, onEvent(func(addon client.Object) {
 			if addon.GetNamespace() == o.Namespace && rollout.IsComponent(addon) {
@@ -126,37 +124,18 @@ func setupDefinitions(mgr ctrl.Manager, o Options) error {
 	}
 	// A provider that is no longer in use may be brought up to date.
 	o.Platform.OnAnyChange(builtins)
-	return newController(mgr, "capabilityprovider", q, o.Synced).
+	return newController(mgr, "capabilityprovider", q).
 		Watches(&v1alpha1.CapabilityProvider{}, &handler.EnqueueRequestForObject{}).
 		Complete(o.Wrap(r))
 }
 
 // newController returns a controller with one worker on q, which may be fed before it starts.
-func newController(mgr ctrl.Manager, name string, q queue, synced <-chan struct{}) *ctrl.Builder {
+func newController(mgr ctrl.Manager, name string, q queue) *ctrl.Builder {
 	return ctrl.NewControllerManagedBy(mgr).Named(name).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 1,
 			NewQueue:                func(string, workqueue.TypedRateLimiter[reconcile.Request]) queue { return q },
-		}).
-		WatchesRawSource(gate{Source: source.Func(func(context.Context, queue) error { return nil }), open: synced})
-}
-
-// gate keeps a controller from starting until a channel is closed.
-type gate struct {
-	source.Source
-	open <-chan struct{}
-}
-
-func (g gate) WaitForSync(ctx context.Context) error {
-	if g.open == nil {
-		return nil
-	}
-	select {
-	case <-g.open:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+		})
 }
 
 func onEvent(notify func(client.Object)) handler.EventHandler {
