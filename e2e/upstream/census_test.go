@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
@@ -44,6 +45,9 @@ func takeCensus() census {
 				continue
 			}
 			found, err := reader.Resource(version.WithResource(resource.Name)).List(env.Ctx, metav1.ListOptions{})
+			if apierrors.IsNotFound(err) {
+				continue // Discovery lists a deleted CRD for a moment longer.
+			}
 			Expect(err).NotTo(HaveOccurred(), "list %s", resource.Name)
 			for _, o := range found.Items {
 				if len(o.OwnerReferences) == 0 && o.Labels["kube-aggregator.kubernetes.io/automanaged"] == "" {
