@@ -14,6 +14,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"capstan.dev/capstan/apis/v1alpha1"
@@ -49,7 +50,7 @@ var _ = Describe("A chart installs, upgrades, stays quiet and uninstalls", Order
 
 			next := saveNextVersion(chart, folder)
 			env.Patch(addon, "spec: {source: {version: "+next+"}}")
-			env.AwaitReady(addon)
+			awaitDeployed(addon)
 			Expect(addon.Status.History).To(SatisfyAll(
 				HaveEach(HaveField("Outcome", v1alpha1.OutcomeDeployed)),
 				ConsistOf(HaveField("ChartVersion", chart.Source.Version), HaveField("ChartVersion", next))))
@@ -69,6 +70,9 @@ func addonFor(chart upstream.Chart) *v1alpha1.Addon {
 	GinkgoHelper()
 	addon := env.Addon(harness.OperatorNamespace+"/"+chart.Name, nil)
 	addon.Spec.Source, addon.Spec.TargetNamespace = &chart.Source, chart.Name
+	if strings.Contains(chart.Source.URL, "istio") {
+		addon.Spec.TargetNamespace = "istio-system" // Some of their objects go there, whatever the release's namespace.
+	}
 	if chart.Values != "" {
 		addon.Spec.Values = harness.JSON(chart.Values)
 	}
@@ -79,8 +83,19 @@ func install(chart upstream.Chart) *v1alpha1.Addon {
 	GinkgoHelper()
 	addon := addonFor(chart)
 	env.Create(addon)
-	env.AwaitReady(addon)
+	awaitDeployed(addon)
 	return addon
+}
+
+// awaitDeployed is AwaitReady for an Addon that has no reason to stall, even for a while.
+func awaitDeployed(addon *v1alpha1.Addon) {
+	GinkgoHelper()
+	env.Await(addon, "be Ready", func() bool {
+		stalled := harness.Condition(addon, v1alpha1.ConditionStalled) != nil
+		ready := meta.IsStatusConditionTrue(addon.Status.Conditions, v1alpha1.ConditionReady)
+		return addon.Status.ObservedGeneration == addon.Generation && (ready || stalled)
+	})
+	Expect(harness.Condition(addon, v1alpha1.ConditionStalled)).To(BeNil())
 }
 
 // download puts a chart's archive in a folder.
