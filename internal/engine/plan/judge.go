@@ -30,13 +30,22 @@ func (p *Planner) judge(d *draft, err error) (verdict, error) {
 	case kube.IsDenied(err) && d.client.User() != "":
 		return refuse(d.Step, v1alpha1.ReasonForbidden, "%s", denial(err)), nil
 	case kube.IsRejection(err) && !kube.IsStale(err), apierrors.IsNotFound(err):
-		v := refuse(d.Step, v1alpha1.ReasonPlanFailed, "%s", p.explain(err))
+		v := refuse(d.Step, v1alpha1.ReasonPlanFailed, "%s%s", p.explain(err), namespaceHint(err))
 		v.rejected = true
 		return v, nil
 	default:
 		return verdict{}, fmt.Errorf("check %s: %w", d.Entry.Ref, err)
 	}
 	return verdict{step: d.Step}, nil
+}
+
+// namespaceHint gives the next step if err says that a namespace is missing, and is otherwise "".
+func namespaceHint(err error) string {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsNotFound(err) || status.ErrStatus.Details == nil || status.ErrStatus.Details.Kind != "namespaces" {
+		return ""
+	}
+	return "; Capstan creates no namespace but spec.targetNamespace, so create it, or set the chart's value that names it"
 }
 
 // brings reports whether the Bundle has the object that a 404 is about, such as a Namespace or a Role.
