@@ -89,7 +89,7 @@ func (c census) litter() census {
 		case "CustomResourceDefinition", "Namespace", "PersistentVolumeClaim":
 			return false
 		case "Secret":
-			// Only Capstan knows which Secrets hold generated values, and no chart's Secret is one of them.
+			// Only Capstan knows which Secrets hold generated values. One with a chart's label does not.
 			if orphan && r.labels["helm.sh/chart"] == "" {
 				return false
 			}

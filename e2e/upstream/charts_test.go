@@ -23,7 +23,9 @@ import (
 )
 
 // prerequisites names, for a chart, another that brings the CRDs it needs.
-var prerequisites = map[string]string{"kyverno-policies": "kyverno", "linkerd-control-plane": "linkerd-crds"}
+var prerequisites = map[string]string{
+	"keycloak-operator": "cert-manager", "kyverno-policies": "kyverno", "linkerd-control-plane": "linkerd-crds",
+}
 
 var _ = Describe("A chart installs, upgrades, stays quiet and uninstalls", Ordered, ContinueOnFailure, Label("charts"), func() {
 	var folder string

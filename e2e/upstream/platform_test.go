@@ -114,10 +114,9 @@ func livesAndEnds(chosen providers) {
 
 		left := takeCensus().without(empty)
 		Expect(left.ownedBy("").names()).To(BeEmpty())
-		Expect(left.litter().names()).To(ConsistOf(
-			ContainSubstring("provider-aws-s3"), ContainSubstring("ProviderConfig"),
-			ContainSubstring("crossplane-root-ca"), ContainSubstring("crossplane-tls-server"), ContainSubstring("crossplane-tls-client"),
-		), "only examples/crossplane.yaml asks for orphans")
+		// The rules of examples/crossplane.yaml ask for these.
+		Expect(left.litter().names()).To(ConsistOf("Provider provider-aws-s3", "ProviderConfig default"))
+		Expect(left.names()).To(ContainElement("Secret crossplane-system/crossplane-root-ca"))
 		Eventually(env.List).WithArguments("v1", "Pod", client.InNamespace("")).Should(BeEmpty())
 	})
 }
