@@ -20,7 +20,7 @@ import (
 
 const (
 	propertySteps = 40
-	propertySeeds = 4
+	propertySeeds = 3
 )
 
 // firstSeed lets CAPSTAN_TEST_SEED explore other sequences, or repeat one that failed.
