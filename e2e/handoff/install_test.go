@@ -161,7 +161,7 @@ var _ = Describe("capstan install, from an empty cluster,", Ordered, func() {
 		mark := time.Now()
 		result := answering("y\n", install("--image=registry.example.com/capstan:test", "--initial-deploy=Installer")...)
 		GinkgoWriter.Print(result.GomegaString())
-		Expect(result.OK()).To(MatchRegexp(`update +CapabilityProvider ` + older.Name))
+		Expect(result.OK()).To(And(MatchRegexp(`update +CapabilityProvider `+older.Name), ContainSubstring("runtimesecurity-small-server: no changes")))
 		Expect(harness.Get[v1alpha1.CapabilityProvider](bare, older.Name).Spec).To(Equal(provider.Builtin()[0].Spec))
 
 		Expect(history(addon("shop/db"))).To(Equal([]string{"0 Installer Deployed 2.0.0"}))

@@ -51,6 +51,9 @@ func Connect(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // The API server's priority and fairness does the throttling.
 	config.WarningHandlerWithContext = rest.NoWarnings{}
+	if config.UserAgent == "" {
+		config.UserAgent = rest.DefaultKubernetesUserAgent() // An audit log would otherwise show only Go's.
+	}
 	transport, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err

@@ -65,7 +65,12 @@ func (v *validation) run(ctx context.Context) (*Result, error) {
 
 	// Installing again shows which Addons' shares a provider would leave out.
 	v.set.Capabilities = slices.DeleteFunc(v.set.Capabilities, func(c manifest.Capability) bool { return v.isStandIn(c.Document) })
-	_, aboutPlatform, _ := v.install(ctx, all)
+	aggregated, aboutPlatform, _ := v.install(ctx, all)
+	for _, component := range aggregated {
+		if a := named(all, component.Addon); a != nil {
+			a.Addon = component.Addon
+		}
+	}
 	result, err := collect(all, append(aboutPlatform, v.warnings...))
 	result.Platform = v.platform
 	return result, errors.Join(append(v.errs, err)...)
