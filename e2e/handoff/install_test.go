@@ -144,6 +144,7 @@ var _ = Describe("capstan install, from an empty cluster,", Ordered, func() {
 			ContainSubstring("Addon shop/local: Ready"), ContainSubstring("Logging: Ready"),
 			MatchRegexp("Addon shop/db: Progressing: .*migrate"), ContainSubstring("Addon shop/web: WaitingForDependency"),
 		))
+		bare.AwaitExists(provider.Builtin()[0])
 		Expect(cmd.Process.Signal(os.Interrupt)).To(Succeed())
 		Expect(cmd.Wait()).To(MatchError("exit status 1"))
 		Expect(string(output.Contents())).To(And(ContainSubstring("again carries on"), Not(ContainSubstring("\x1b"))))
