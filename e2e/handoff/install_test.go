@@ -145,6 +145,7 @@ var _ = Describe("capstan install, from an empty cluster,", Ordered, func() {
 			MatchRegexp("Addon shop/db: Progressing: .*migrate"), ContainSubstring("Addon shop/web: WaitingForDependency"),
 		))
 		bare.AwaitExists(provider.Builtin()[0])
+		Eventually(bare.Live(harness.Get[corev1.ConfigMap](bare, "platform/runtimesecurity"))).Should(HaveField("Data", HaveKeyWithValue("message", "local")))
 		Expect(cmd.Process.Signal(os.Interrupt)).To(Succeed())
 		Expect(cmd.Wait()).To(MatchError("exit status 1"))
 		Expect(string(output.Contents())).To(And(ContainSubstring("again carries on"), Not(ContainSubstring("\x1b"))))
@@ -162,7 +163,8 @@ var _ = Describe("capstan install, from an empty cluster,", Ordered, func() {
 		mark := time.Now()
 		result := answering("y\n", install("--image=registry.example.com/capstan:test", "--initial-deploy=Installer")...)
 		GinkgoWriter.Print(result.GomegaString())
-		Expect(result.OK()).To(And(MatchRegexp(`update +CapabilityProvider `+older.Name), ContainSubstring("runtimesecurity-small-server: no changes")))
+		Expect(result.OK()).To(MatchRegexp(`update +CapabilityProvider ` + older.Name))
+		Expect(result.Stdout).NotTo(MatchRegexp(`update +ConfigMap platform/runtimesecurity `), "the plan counts what is aggregated")
 		Expect(harness.Get[v1alpha1.CapabilityProvider](bare, older.Name).Spec).To(Equal(provider.Builtin()[0].Spec))
 
 		Expect(history(addon("shop/db"))).To(Equal([]string{"0 Installer Deployed 2.0.0"}))
