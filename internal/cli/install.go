@@ -68,7 +68,7 @@ installed operator apply unless flags say otherwise.`,
 			return o.run(cmd.Context(), streams)
 		},
 	}
-	o.engineFlags.addTo(cmd)
+	o.addTo(cmd)
 	o.files.addTo(cmd)
 	flags := cmd.Flags()
 	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask")

@@ -79,7 +79,7 @@ Exits 0 if nothing would change, 1 if something would, and 2 for a refusal or an
 			return o.run(cmd.Context(), streams, names)
 		},
 	}
-	o.engineFlags.addTo(cmd)
+	o.addTo(cmd)
 	o.files.addOptionalTo(cmd)
 	o.output.addTo(cmd)
 	cmd.Flags().BoolVar(&o.delete, "delete", false, "show what deleting the Addons would delete and keep")

@@ -23,9 +23,10 @@ import (
 // either raises it, and goes on reading every earlier one.
 const format = 1
 
+const secretType corev1.SecretType = "capstan.dev/addon-record"
+
 const (
-	secretType corev1.SecretType = "capstan.dev/addon-record"
-	dataKey                      = "record"
+	dataKey = "record"
 
 	// LabelKind tells Records from the parts of large Bundles. labelOf names the Record that a part belongs to.
 	LabelKind  = "capstan.dev/record"

@@ -19,11 +19,12 @@ import (
 // every earlier one.
 const format = 1
 
+const secretType corev1.SecretType = "capstan.dev/capability-record"
+
 // A State is kept in a Secret, because a revision holds the values that override a provider's charts.
 const (
-	secretType corev1.SecretType = "capstan.dev/capability-record"
-	dataKey                      = "record"
-	recordKind                   = "capability"
+	dataKey    = "record"
+	recordKind = "capability"
 )
 
 type envelope struct {
