@@ -19,9 +19,9 @@ import (
 // every earlier one.
 const format = 1
 
+// A State is kept in a Secret, because a revision holds the values that override a provider's charts.
 const secretType corev1.SecretType = "capstan.dev/capability-record"
 
-// A State is kept in a Secret, because a revision holds the values that override a provider's charts.
 const (
 	dataKey    = "record"
 	recordKind = "capability"
