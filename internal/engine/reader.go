@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/fault"
@@ -68,6 +69,9 @@ func (r *reader) depend(ctx context.Context, read model.Read) ([]*unstructured.U
 func (r *reader) fetch(ctx context.Context, read model.Read, version string) (found []*unstructured.Unstructured, err error) {
 	if u := r.pass.Unapplied[read.Ref]; u != nil {
 		return []*unstructured.Unstructured{u}, nil
+	}
+	if len(rest.IsValidPathSegmentName(read.Name)) > 0 {
+		return nil, nil // No object has such a name, and the client would refuse it as if that could pass.
 	}
 	r.mu.Lock()
 	rights, err := r.pass.rights(ctx)
