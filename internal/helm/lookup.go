@@ -5,6 +5,9 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,6 +81,27 @@ func (s *lookupServer) rememberSecrets(secrets []*unstructured.Unstructured) {
 			}
 		}
 	}
+}
+
+// shownIn returns those of the secrets that a render holds outside its Secrets, as text or in base64.
+func (s *lookupServer) shownIn(rendered *Rendered) []string {
+	if len(s.secrets) == 0 {
+		return nil
+	}
+	objects := slices.Clone(rendered.Objects)
+	for _, hook := range rendered.Hooks {
+		objects = append(objects, hook.Object)
+	}
+	var shown strings.Builder
+	for _, o := range objects {
+		if o.Ref().GroupKind() != object.Secret {
+			fmt.Fprint(&shown, o.Content.Object) // This prints each string as it is.
+		}
+	}
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(s.secrets))), func(secret string) bool {
+		plain, encoded := strings.TrimSpace(secret), base64.StdEncoding.EncodeToString([]byte(secret))
+		return plain == "" || !utf8.ValidString(secret) || !strings.Contains(shown.String(), plain) && !strings.Contains(shown.String(), encoded)
+	})
 }
 
 // lookupProvider gives Helm's engine, in the worker, clients that call back.

@@ -45,6 +45,8 @@ type Rendered struct {
 	Notes string
 	// Warnings say what was left out or changed so that the chart can be applied.
 	Warnings []string
+	// LookedUp is the data that the chart read from Secrets and put into other kinds of objects.
+	LookedUp []string
 }
 
 type renderRequest struct {
@@ -95,6 +97,7 @@ func Render(ctx context.Context, pool *worker.Pool, in RenderInput) (*Rendered, 
 	if err != nil {
 		return nil, redact(err, slices.Concat(in.Secrets, lookups.secrets))
 	}
+	rendered.LookedUp = lookups.shownIn(rendered)
 	return rendered, nil
 }
 

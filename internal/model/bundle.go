@@ -63,7 +63,9 @@ type Release struct {
 	Objects []Object `json:"objects,omitempty"`
 	// Hooks are in the order in which Helm runs them: by weight, then name.
 	Hooks []Hook `json:"hooks,omitempty"`
-	Notes string `json:"notes,omitempty"`
+	// LookedUp is the data that the chart read from Secrets and put into other kinds of objects, which is masked there.
+	LookedUp []string `json:"lookedUp,omitempty"`
+	Notes    string   `json:"notes,omitempty"`
 	// Warnings arose while rendering, and last as long as the render does. The Bundle's include them.
 	Warnings []string `json:"warnings,omitempty"`
 }

@@ -62,6 +62,9 @@ func (s *secrets) addBundle(b *model.Bundle) {
 		for _, hook := range b.Release.Hooks {
 			objects = append(objects, hook.Object)
 		}
+		for _, secret := range b.Release.LookedUp {
+			s.add(secret)
+		}
 		for _, layer := range b.Release.Layers {
 			var values any
 			if layer.Secret && json.Unmarshal(layer.Values, &values) == nil {

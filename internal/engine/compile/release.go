@@ -40,7 +40,7 @@ func (r *run) makeRelease(ctx context.Context) error {
 			return err
 		}
 		release.CRDs, release.Objects, release.Hooks = rendered.CRDs, rendered.Objects, rendered.Hooks
-		release.Notes, release.Warnings = rendered.Notes, rendered.Warnings
+		release.Notes, release.Warnings, release.LookedUp = rendered.Notes, rendered.Warnings, rendered.LookedUp
 	}
 	release.Values, release.Layers = r.values, r.layers
 	if r.chart != nil {
