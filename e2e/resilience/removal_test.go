@@ -69,7 +69,7 @@ var _ = Describe("Removing Capstan", func() {
 	expectAppsUntouched := func(mark time.Time) {
 		GinkgoHelper()
 		env.Operator.Kill()
-		env.Install()
+		env.Reinstall()
 		Expect(appWrites(mark).In(env.Namespace)).To(BeEmpty())
 		Expect(env.List("apps/v1", "Deployment")).To(HaveLen(3))
 

@@ -142,6 +142,14 @@ func (e *Env) Install() {
 	e.ApplyObjects(set.Prerequisites()...)
 }
 
+// Reinstall is Install for a spec that has removed the suite's installation. What it makes outlasts the spec.
+func (e *Env) Reinstall() {
+	GinkgoHelper()
+	before := len(e.created)
+	e.Install()
+	e.created = e.created[:before]
+}
+
 // Requests returns what anyone has asked of the API server since mark, a reading of time.Now.
 func (e *Env) Requests(mark time.Time) audit.Requests {
 	GinkgoHelper()
