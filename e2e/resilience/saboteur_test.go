@@ -22,10 +22,9 @@ type write struct {
 
 func (w write) String() string { return fmt.Sprintf("%s (#%d)", w.request, w.nth) }
 
-// certain reports whether every run makes the write. How often progress is saved and shown depends on timing.
-func (w write) certain() bool {
-	return w.nth == 1 || !strings.HasSuffix(w.request, "/status") && !strings.Contains(w.request, harness.OperatorNamespace)
-}
+// certain reports whether every run makes the write. Timing decides whether status is written, and how often a
+// request is repeated: to save progress, or after a conflict.
+func (w write) certain() bool { return w.nth == 1 && !strings.HasSuffix(w.request, "/status") }
 
 // failure is how a write fails.
 type failure string
