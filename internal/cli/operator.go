@@ -82,7 +82,7 @@ func (o *operatorOptions) run(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("find the cluster: %w", err)
 	}
-	o.Pool, o.Images = worker.NewPool(worker.Options{}), o.images.policy
+	o.Pool, o.Images = worker.NewPool(worker.Options{Observe: controllers.ObserveTask}), o.images.policy
 	defer o.Pool.Close()
 	o.Sources, err = source.New(o.Pool, source.Options{CacheDir: o.sources.cacheDir, Mirror: o.sources.mirror, AllowedSources: o.sources.allowed})
 	if err != nil {

@@ -30,6 +30,8 @@ type Options struct {
 	IdleTime time.Duration
 	// TaskTime replaces limits.TaskTime, so that a test need not wait for it.
 	TaskTime time.Duration
+	// Observe, if set, is told of each task that a worker has run, whatever came of it.
+	Observe func(task string, took time.Duration)
 }
 
 // Pool starts workers as tasks need them, and retires those that are idle or bloated. It is safe for concurrent use.
@@ -84,6 +86,9 @@ func (p *Pool) run(ctx context.Context, j job) ([]byte, error) {
 		return nil, err
 	}
 	defer leave()
+	if observe := p.options.Observe; observe != nil {
+		defer func(began time.Time) { observe(j.task, time.Since(began)) }(time.Now())
+	}
 
 	if w := p.takeIdle(); w != nil {
 		result, err := p.runOn(ctx, w, j)
