@@ -98,6 +98,15 @@ func (s *Sandbox) Stop() error {
 	return os.RemoveAll(s.Dir)
 }
 
+// PIDs returns the process ids of the control plane and the node.
+func (s *Sandbox) PIDs() []int {
+	var pids []int
+	for _, p := range s.processes {
+		pids = append(pids, p.PID())
+	}
+	return pids
+}
+
 // StopAPIServer kills the API server. What it has stored stays.
 func (s *Sandbox) StopAPIServer() { s.processes[apiServer].Kill() }
 
