@@ -214,6 +214,9 @@ func (c *Client) Apply(ctx context.Context, u *unstructured.Unstructured, o Appl
 	r := c.request(http.MethodPatch, resource, u.GetNamespace(), u.GetName()).
 		SetHeader("Content-Type", string(types.ApplyPatchType)).
 		Param("fieldManager", o.Manager).Param("force", "true").Body(body)
+	// An apply refuses an unknown field whatever this says. The default would have the server parse the body a
+	// second time, to warn of duplicate keys, which marshalled JSON cannot have.
+	r.Param("fieldValidation", metav1.FieldValidationIgnore)
 	if o.DryRun {
 		r.Param("dryRun", metav1.DryRunAll)
 	}
