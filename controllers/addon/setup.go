@@ -9,6 +9,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -37,14 +38,14 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 // Setup adds the controller to a manager, and returns the function that wakes an Addon. Call it before the Engine's
 // Records and the Platform begin to watch.
 func Setup(mgr ctrl.Manager, o Options) (wake func(model.Key), err error) {
+	records, watcher := o.Engine.Records, o.Engine.Watcher
 	var running atomic.Pointer[queue]
 	wake = func(key model.Key) {
 		// Until the controller runs there is nothing to miss: it begins with every Addon.
 		if q := running.Load(); q != nil {
-			(*q).Add(reconcile.Request{NamespacedName: key})
+			enqueue(*q, key, records.Peek(key))
 		}
 	}
-	records, watcher := o.Engine.Records, o.Engine.Watcher
 	records.OnChange(watcher.AddonChanged)
 	records.OnExternalChange(wake)
 	o.Platform.OnChange(func(addons []model.Key) {
@@ -74,6 +75,17 @@ func Setup(mgr ctrl.Manager, o Options) (wake func(model.Key), err error) {
 		Complete(o.Wrap(&reconciler{
 			engine: o.Engine, client: mgr.GetClient(), events: mgr.GetEventRecorder("capstan"), memos: map[model.Key]*memo{},
 		}))
+}
+
+// enqueue puts a deploy that is under way before those that have yet to begin. Otherwise, of many Addons that
+// arrive together, none would be Ready until all had been applied.
+func enqueue(q queue, key model.Key, record *model.Record) {
+	request := reconcile.Request{NamespacedName: key}
+	if ranked, ok := q.(priorityqueue.PriorityQueue[reconcile.Request]); ok && record != nil && record.Attempt != nil {
+		ranked.AddWithOpts(priorityqueue.AddOpts{Priority: new(1)}, request)
+		return
+	}
+	q.Add(request)
 }
 
 // wakeStrays has the Records of Addons that went while no operator ran looked at.
