@@ -67,7 +67,9 @@ func (s *stand) measure(step step, act func()) {
 	act()
 	ended := time.Now()
 	s.settle()
-	used, requests := stop(), s.Requests(began)
+	used := stop()
+	// The token of a new operator is the harness's request, in place of a kubelet's.
+	requests := s.Requests(began).Where(func(r audit.Request) bool { return r.Subresource != "token" })
 
 	if s.Operator != operator {
 		renders = 0 // A new process counts from nothing.
