@@ -465,7 +465,8 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           valuesFrom:
                             description: ValuesFrom reads from the operator's namespace.
-                              What it reads wins over the provider's own values.
+                              As in any Addon, values win over it, the provider's
+                              too.
                             items:
                               description: ValuesReference reads values from a Secret
                                 or a ConfigMap.

@@ -166,7 +166,7 @@ import (
 
 	values?: {...}
 
-	// ValuesFrom reads from the operator's namespace. What it reads wins over the provider's own values.
+	// ValuesFrom reads from the operator's namespace. As in any Addon, values win over it, the provider's too.
 	valuesFrom?: [...#ValuesReference] & list.MaxItems(32)
 }
 
