@@ -58,7 +58,8 @@ var _ = Describe("Installing the operator", func() {
 		env.Helm(major, "install", "capstan", harness.Root("config"), "--set", "initialDeploy=Installer").OK()
 		awaitOperatorPod()
 		addon := env.Addon("web", nil)
-		env.Create(addon)
+		// Helm does not wait for a templated CRD to be served.
+		Eventually(func() error { return env.Client.Create(env.Ctx, addon) }).Should(Succeed())
 
 		env.Helm(major, "uninstall", "capstan").OK()
 		env.AwaitGone(env.Ref("apps/v1", "Deployment", "capstan"))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -49,6 +50,9 @@ func Suite(options Options) *Env {
 	BeforeSuite(func() {
 		e.start(context.Background(), options)
 		DeferCleanup(e.Stop)
+		if !options.Bare && !options.NoOperator {
+			e.awaitBuiltinProviders()
+		}
 	})
 
 	var before []client.Object
@@ -164,4 +168,19 @@ func (e *Env) Diagnosis() string {
 		b.WriteString(operator.diagnosis())
 	}
 	return b.String()
+}
+
+// awaitBuiltinProviders waits for the writes that a new operator makes unasked, which the first spec would otherwise
+// take for its own.
+func (e *Env) awaitBuiltinProviders() {
+	GinkgoHelper()
+	folders, err := filepath.Glob(Root("providers", "*", "*", "provider.cue"))
+	must(err)
+	for _, file := range folders {
+		dir := filepath.Dir(file)
+		definition := &v1alpha1.CapabilityProvider{}
+		definition.Name = filepath.Base(filepath.Dir(dir)) + "." + filepath.Base(dir)
+		e.AwaitExists(definition)
+		e.AwaitReady(definition)
+	}
 }

@@ -211,13 +211,26 @@ func refuse(step *model.Step, reason v1alpha1.Reason, format string, args ...any
 	return verdict{step: step, problem: &model.Problem{Ref: step.Entry.Ref, Reason: reason, Message: fmt.Sprintf(format, args...)}}
 }
 
+// torn reports whether someone wrote the object between the read and the dry run. Their change would then pass for
+// a difference from the Bundle.
+func (v verdict) torn() bool {
+	return v.step != nil && v.step.Live != nil && v.step.Result != nil &&
+		v.step.Live.GetResourceVersion() != v.step.Result.GetResourceVersion()
+}
+
+// gather runs jobs side by side, each again while its verdict is torn. An object that never rests gets its last.
 func gather(jobs []func() (verdict, error)) ([]verdict, error) {
+	const tries = 5
 	verdicts := make([]verdict, len(jobs))
 	var group errgroup.Group
 	group.SetLimit(parallelism)
 	for i, job := range jobs {
 		group.Go(func() (err error) {
-			verdicts[i], err = job()
+			for range tries {
+				if verdicts[i], err = job(); err != nil || !verdicts[i].torn() {
+					break
+				}
+			}
 			return err
 		})
 	}
