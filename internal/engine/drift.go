@@ -166,6 +166,9 @@ func (p *pass) withhold(step model.Step, problems []model.Problem) string {
 	switch {
 	case step.Action == model.ActionRefuse:
 		i := slices.IndexFunc(problems, func(problem model.Problem) bool { return problem.Ref == step.Entry.Ref })
+		if problems[i].Reason == v1alpha1.ReasonPlanFailed {
+			return problems[i].Message // The API server's own words.
+		}
 		return "it " + problems[i].Message
 	case !step.Action.Writes():
 		return ""
