@@ -12,6 +12,8 @@ const (
 	AnnotationReconcileRequestedAt = "capstan.dev/reconcile-requested-at"
 	// AnnotationForceRequestedAt makes that reconcile deploy, if it holds the same token.
 	AnnotationForceRequestedAt = "capstan.dev/force-requested-at"
+	// AnnotationSkipDeleteHooks, set to "true", uninstalls the Addon without its pre-delete and post-delete hooks.
+	AnnotationSkipDeleteHooks = "capstan.dev/skip-delete-hooks"
 )
 
 // Annotations that choose a strategy for one object of a chart.

@@ -108,6 +108,15 @@ var _ = Describe("Hooks", func() {
 		env.AwaitGone(addon)
 		Expect(configMaps()).To(ConsistOf("app"))
 	})
+
+	It("can be left out of an uninstall, when one is invalid and so can never run", func() {
+		addon := env.Deploy("web", chartOf(configMap("app", "1"), configMap(hook("Not_A_Name", "pre-delete"), "1")))
+		env.Delete(addon)
+		Expect(env.AwaitReason(addon, v1alpha1.ReasonPlanFailed)).To(ContainSubstring(v1alpha1.AnnotationSkipDeleteHooks))
+		env.Patch(addon, `metadata: {annotations: {capstan.dev/skip-delete-hooks: "true"}}`)
+		env.AwaitGone(addon)
+		Expect(configMaps()).To(BeEmpty())
+	})
 })
 
 var _ = Describe("A failed upgrade", func() {

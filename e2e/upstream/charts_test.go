@@ -75,6 +75,9 @@ func addonFor(chart upstream.Chart) *v1alpha1.Addon {
 	if strings.Contains(chart.Source.URL, "istio") {
 		addon.Spec.TargetNamespace = "istio-system" // Some of their objects go there, whatever the release's namespace.
 	}
+	if chart.Name == "victoria-metrics-k8s-stack" {
+		addon.Spec.ReleaseName = "stack" // Under the chart's own name, that of its delete hook is too long for a Job.
+	}
 	if chart.Values != "" {
 		addon.Spec.Values = harness.JSON(chart.Values)
 	}

@@ -89,7 +89,7 @@ func (e *Engine) PlanRemoval(ctx context.Context, addon *v1alpha1.Addon) (*Previ
 	if preview.Removals, preview.Problems, err = planner.Remove(ctx, p.record.Inventory, plan.Uninstalling); err != nil {
 		return nil, err
 	}
-	if preview.Deployed != nil && !planner.Policy.KeepsEverything() {
+	if preview.Deployed != nil && !p.skipsDeleteHooks() {
 		for _, event := range []model.HookEvent{model.PreDelete, model.PostDelete} {
 			for _, hook := range preview.Deployed.Hooks(event) {
 				preview.Steps = append(preview.Steps, model.Step{

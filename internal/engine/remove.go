@@ -107,7 +107,7 @@ func (p *pass) uninstall(ctx context.Context) error {
 		p.record.Removal = &model.Removal{Progress: model.Progress{Phase: model.PhasePreHooks, Since: time.Now()}}
 	}
 	progress := &p.record.Removal.Progress
-	if held := p.holdAfterFailure(progress); held != nil && !p.policy().KeepsEverything() {
+	if held := p.holdAfterFailure(progress); held != nil && !p.skipsDeleteHooks() {
 		return held
 	}
 	phases := []model.Phase{model.PhasePreHooks, model.PhaseApply, model.PhasePostHooks, model.PhasePrune}
@@ -140,10 +140,16 @@ func (p *pass) runRemovalPhase(ctx context.Context, progress *model.Progress) er
 	}
 }
 
+// skipsDeleteHooks reports whether the Addon goes without its delete hooks. They are those of the stored render, so
+// no edit of the spec can mend one that cannot run.
+func (p *pass) skipsDeleteHooks() bool {
+	return p.policy().KeepsEverything() || p.addon.Annotations[v1alpha1.AnnotationSkipDeleteHooks] == "true"
+}
+
 // runDeleteHooks runs hooks only if there is an app for them to act on, and somewhere for them to run.
 func (p *pass) runDeleteHooks(ctx context.Context, event model.HookEvent, progress *model.Progress) error {
 	latest := p.record.Latest()
-	if latest == nil || latest.ReleaseDigest == "" || p.policy().KeepsEverything() {
+	if latest == nil || latest.ReleaseDigest == "" || p.skipsDeleteHooks() {
 		return nil
 	}
 	if !p.record.Released() && slices.Contains([]model.Phase{model.PhasePrepare, model.PhasePreHooks}, p.record.Attempt.Phase) {
@@ -159,7 +165,8 @@ func (p *pass) runDeleteHooks(ctx context.Context, event model.HookEvent, progre
 	}
 	err := p.runHooks(ctx, event, progress)
 	if f := fault.Of(err); f != nil && f.Class == fault.Stalled {
-		return fault.Stall(f.Reason, "%s. To delete the Addon without it, set spec.lifecycle.delete to Orphan, which leaves every object in place", f.Message)
+		return fault.Stall(f.Reason, "%s. To uninstall without it, annotate the Addon with %s=true; "+
+			"to leave every object in place, set spec.lifecycle.delete to Orphan", f.Message, v1alpha1.AnnotationSkipDeleteHooks)
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -83,7 +84,7 @@ func (p *Planner) explain(err error) string {
 		for _, cause := range status.ErrStatus.Details.Causes {
 			causes = append(causes, strings.TrimPrefix(cause.Field+": "+dump.ReplaceAllString(cause.Message, ""), ": "))
 		}
-		text = strings.Join(causes, "; ")
+		text = strings.Join(slices.Compact(causes), "; ")
 	} else if _, detail, typed := strings.Cut(text, "): "); typed && strings.Contains(text, "typed patch object") {
 		text = goValue.ReplaceAllString(detail, "another type")
 	}
