@@ -20,8 +20,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"capstan.dev/capstan/apis/v1alpha1"
-	"capstan.dev/capstan/controllers/addon"
-	"capstan.dev/capstan/controllers/capability"
+	"capstan.dev/capstan/controllers/internal/addon"
+	"capstan.dev/capstan/controllers/internal/capability"
 	"capstan.dev/capstan/internal/cue"
 	"capstan.dev/capstan/internal/engine"
 	"capstan.dev/capstan/internal/engine/compile"
