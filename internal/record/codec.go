@@ -1,4 +1,5 @@
-// Package record stores each Addon's Record in a Secret in the operator's namespace.
+// Package record keeps what must outlast status in Secrets of the operator's namespace: each Addon's Record, and
+// any other Kind of value.
 package record
 
 import (
@@ -8,82 +9,44 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"capstan.dev/capstan/apis/v1alpha1"
-	"capstan.dev/capstan/internal/fault"
 	"capstan.dev/capstan/internal/model"
-	"capstan.dev/capstan/internal/object"
 )
 
-// format is the version of the stored Record, the Bundle in it included. A release that changes the meaning of
-// either raises it, and goes on reading every earlier one.
-const format = 1
-
-const secretType corev1.SecretType = "capstan.dev/addon-record"
-
-const (
-	dataKey = "record"
-
-	// LabelKind tells Records from the parts of large Bundles. labelOf names the Record that a part belongs to.
-	LabelKind  = "capstan.dev/record"
-	labelOf    = "capstan.dev/record-of"
-	kindRecord = "addon"
-	kindPart   = "part"
-)
-
-type envelope struct {
-	Format int           `json:"format"`
-	Record *model.Record `json:"record"`
+// records is the Kind of an Addon's Record. Its format is that of the Bundles in it too.
+var records = Kind[model.Record]{
+	Name: "addon", Format: 1,
+	Whole:     func(r *model.Record, secret string) bool { return Name(r.Key()) == secret },
+	IfDeleted: "have it rebuilt from the Helm release",
 }
 
-// Name returns the name of the Secret that holds an Addon's Record. A namespace has no dots, so it is unambiguous.
-func Name(key model.Key) string { return "capstan.addon." + key.Namespace + "." + key.Name }
+const namePrefix = "capstan.addon."
 
-func encode(r *model.Record) (*corev1.Secret, error) {
-	data, err := Compress(envelope{Format: format, Record: r})
-	if err != nil {
-		return nil, err
-	}
-	return &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{
-			Name: Name(r.Key()), UID: r.Stored.UID, ResourceVersion: r.Stored.ResourceVersion,
-			Labels: map[string]string{LabelKind: kindRecord},
-		},
-		Type: secretType,
-		Data: map[string][]byte{dataKey: data},
-	}, nil
+// Name returns the name of the Secret that holds an Addon's Record. A namespace has no dots, so it is unambiguous.
+func Name(key model.Key) string { return namePrefix + key.Namespace + "." + key.Name }
+
+// keyOf undoes Name.
+func keyOf(secret string) model.Key {
+	namespace, name, _ := strings.Cut(strings.TrimPrefix(secret, namePrefix), ".")
+	return model.Key{Namespace: namespace, Name: name}
 }
 
 func decode(secret *corev1.Secret) (*model.Record, error) {
-	var head struct {
-		Format int             `json:"format"`
-		Record json.RawMessage `json:"record"`
+	r, err := records.Decode(secret)
+	if err == nil {
+		r.Stored = model.Stored{UID: secret.UID, ResourceVersion: secret.ResourceVersion, Parts: partsOf(r)}
 	}
-	unusable := func(why, next string) error {
-		return fault.Stall(v1alpha1.ReasonRecordUnusable, "the record in Secret %s/%s %s; %s", secret.Namespace, secret.Name, why, next)
-	}
-	const restore = "restore it from a backup, or delete it to have it rebuilt from the Helm release"
-	if Decompress(secret.Data[dataKey], &head) != nil {
-		return nil, unusable("is damaged", restore)
-	}
-	if head.Format != format {
-		return nil, unusable(fmt.Sprintf("has format %d, and this Capstan reads format %d", head.Format, format), "run the newer Capstan that wrote it")
-	}
-	r := &model.Record{}
-	if json.Unmarshal(head.Record, r) != nil || Name(r.Key()) != secret.Name {
-		return nil, unusable("is damaged", restore)
-	}
-	r.Stored = model.Stored{UID: secret.UID, ResourceVersion: secret.ResourceVersion, Parts: partsOf(r)}
-	return r, nil
+	return r, err
 }
 
 // Pack turns a Bundle into a Snapshot.
 func Pack(b *model.Bundle) (*model.Snapshot, error) {
-	packed, err := Compress(b)
+	packed, err := compress(b)
 	if err != nil {
 		return nil, fmt.Errorf("pack the bundle: %w", err)
 	}
@@ -101,16 +64,14 @@ func Pack(b *model.Bundle) (*model.Snapshot, error) {
 	}, nil
 }
 
-func ownerLabel(key model.Key) string { return object.Digest(key.String()) }
-
 // A gzip writer holds about a megabyte, which costs more to allocate than a small record does to compress.
 var writers = sync.Pool{New: func() any {
 	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // The level is valid.
 	return w
 }}
 
-// Compress returns the JSON of v, gzipped.
-func Compress[T any](v T) ([]byte, error) {
+// compress returns the JSON of v, gzipped.
+func compress[T any](v T) ([]byte, error) {
 	var out bytes.Buffer
 	w := writers.Get().(*gzip.Writer) //nolint:forcetypeassert // The pool holds nothing else.
 	defer writers.Put(w)
@@ -124,8 +85,8 @@ func Compress[T any](v T) ([]byte, error) {
 	return bytes.Clone(out.Bytes()), nil
 }
 
-// Decompress undoes Compress.
-func Decompress[T any](data []byte, into *T) error {
+// decompress undoes compress.
+func decompress[T any](data []byte, into *T) error {
 	r, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return err

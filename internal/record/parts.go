@@ -13,6 +13,7 @@ import (
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/fault"
 	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
 )
 
 const (
@@ -20,7 +21,13 @@ const (
 	inlineLimit = 16 << 10
 	// partSize leaves room under a Secret's limit of 1 MiB.
 	partSize = 900 << 10
+
+	// kindPart tells parts from Records, and labelOf says which Record a part belongs to.
+	kindPart = "part"
+	labelOf  = "capstan.dev/record-of"
 )
+
+func ownerLabel(key model.Key) string { return object.Digest(key.String()) }
 
 // Unpack returns the Bundle of a Snapshot.
 func (s *Store) Unpack(ctx context.Context, snapshot *model.Snapshot) (*model.Bundle, error) {
@@ -37,7 +44,7 @@ func (s *Store) Unpack(ctx context.Context, snapshot *model.Snapshot) (*model.Bu
 		packed = append(packed, part.Data[dataKey]...)
 	}
 	b := &model.Bundle{}
-	if Decompress(packed, b) != nil {
+	if decompress(packed, b) != nil {
 		return nil, fault.Stall(v1alpha1.ReasonRecordUnusable, "the stored render is damaged; restore the Addon's record from a backup")
 	}
 	return b, nil
@@ -56,9 +63,9 @@ func (s *Store) spill(ctx context.Context, r *model.Record) error {
 			part := &corev1.Secret{
 				ObjectMeta: metav1.ObjectMeta{
 					Name:   fmt.Sprintf("%s.%x", Name(r.Key()), sum[:10]),
-					Labels: map[string]string{LabelKind: kindPart, labelOf: ownerLabel(r.Key())},
+					Labels: map[string]string{labelKind: kindPart, labelOf: ownerLabel(r.Key())},
 				},
-				Type: secretType, Immutable: new(true), Data: map[string][]byte{dataKey: chunk},
+				Type: records.secretType(), Immutable: new(true), Data: map[string][]byte{dataKey: chunk},
 			}
 			if _, err := s.secrets.Put(ctx, part); err != nil && !apierrors.IsAlreadyExists(err) {
 				return err

@@ -19,7 +19,7 @@ var web, db = model.Key{Namespace: "shop", Name: "web"}, model.Key{Namespace: "s
 
 func secretOf(t *testing.T, key model.Key, text []byte) *corev1.Secret {
 	t.Helper()
-	data, err := Compress(json.RawMessage(text))
+	data, err := compress(json.RawMessage(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,7 +50,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	expectSameJSON(t, stored, envelope{Format: 1, Record: r})
+	expectSameJSON(t, stored, envelope[*model.Record]{Format: 1, Record: r})
 
 	if stored, err = os.ReadFile("testdata/format1-bundle.json"); err != nil {
 		t.Fatal(err)

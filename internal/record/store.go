@@ -3,14 +3,11 @@ package record
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"capstan.dev/capstan/internal/kube"
 	"capstan.dev/capstan/internal/model"
@@ -59,27 +56,8 @@ func (s *Store) OnExternalChange(listener func(model.Key)) { s.external = append
 
 // Watch keeps the Store current until ctx ends. It returns once every Record has been read.
 func (s *Store) Watch(ctx context.Context) error {
-	synced := make(chan struct{})
-	markSynced := sync.OnceFunc(func() { close(synced) })
-	listed := map[model.Key]bool{}
-	go kube.Stream(ctx, s.client.Core.Secrets(s.namespace), kube.Sink{
-		Selector: LabelKind + "=" + kindRecord,
-		Listed:   func(o metav1.Object) { listed[s.observe(o, false)] = true },
-		Changed:  func(o metav1.Object, deleted bool) { s.observe(o, deleted) },
-		Synced: func(version string) {
-			for _, key := range s.keys() {
-				if !listed[key] {
-					s.put(key, slot{resourceVersion: version}, false)
-				}
-			}
-			clear(listed)
-			markSynced()
-		},
-	})
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-synced:
+	if err := records.Watch(ctx, s.client.Core.Secrets(s.namespace), s.names, s.observe); err != nil {
+		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -89,14 +67,7 @@ func (s *Store) Watch(ctx context.Context) error {
 
 // Load reads every Record once, for a command that needs List or the claims but does not Watch.
 func (s *Store) Load(ctx context.Context) error {
-	list, err := s.client.Core.Secrets(s.namespace).List(ctx, metav1.ListOptions{LabelSelector: LabelKind + "=" + kindRecord})
-	if err != nil {
-		return fmt.Errorf("read the Addons' records: %w", err)
-	}
-	for i := range list.Items {
-		s.observe(&list.Items[i], false)
-	}
-	return nil
+	return records.Load(ctx, s.client.Core.Secrets(s.namespace), s.observe)
 }
 
 // Get returns a copy of an Addon's Record, or nil if it has none.
@@ -129,13 +100,13 @@ func (s *Store) Peek(key model.Key) *model.Record {
 func (s *Store) List() []*model.Record {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	records := make([]*model.Record, 0, len(s.slots))
+	all := make([]*model.Record, 0, len(s.slots))
 	for _, known := range s.slots {
 		if known.record != nil {
-			records = append(records, known.record)
+			all = append(all, known.record)
 		}
 	}
-	return records
+	return all
 }
 
 // Save stores r, and updates r.Stored.
@@ -143,7 +114,7 @@ func (s *Store) Save(ctx context.Context, r *model.Record) error {
 	if err := s.spill(ctx, r); err != nil {
 		return fmt.Errorf("store the render: %w", err)
 	}
-	secret, err := encode(r)
+	secret, err := records.Encode(Name(r.Key()), r.Stored, r)
 	if err != nil {
 		return err
 	}
@@ -201,20 +172,18 @@ func (s *Store) reload(ctx context.Context, key model.Key) error {
 }
 
 // observe takes in a Secret as the cluster has it, unless the Store knows as much already.
-func (s *Store) observe(o metav1.Object, deleted bool) model.Key {
-	namespace, name, _ := strings.Cut(strings.TrimPrefix(o.GetName(), "capstan.addon."), ".")
-	key := model.Key{Namespace: namespace, Name: name}
+func (s *Store) observe(secret *corev1.Secret, deleted bool) {
+	key := keyOf(secret.Name)
 	s.mu.RLock()
-	news := kube.Newer(o.GetResourceVersion(), s.slots[key].resourceVersion)
+	news := kube.Newer(secret.ResourceVersion, s.slots[key].resourceVersion)
 	s.mu.RUnlock()
-	if secret, ok := o.(*corev1.Secret); ok && news {
+	if news {
 		next := slot{resourceVersion: secret.ResourceVersion}
 		if !deleted {
 			next.record, next.err = decode(secret)
 		}
 		s.put(key, next, false)
 	}
-	return key
 }
 
 func (s *Store) set(key model.Key, next slot) { s.put(key, next, true) }
@@ -244,8 +213,12 @@ func (s *Store) put(key model.Key, next slot, own bool) {
 	}
 }
 
-func (s *Store) keys() []model.Key {
+func (s *Store) names() []string {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return slices.Collect(maps.Keys(s.slots))
+	names := make([]string, 0, len(s.slots))
+	for key := range s.slots {
+		names = append(names, Name(key))
+	}
+	return names
 }

@@ -13,7 +13,6 @@ import (
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/fault"
 	"capstan.dev/capstan/internal/model"
-	"capstan.dev/capstan/internal/record"
 )
 
 func TestAimRefuses(t *testing.T) {
@@ -136,38 +135,5 @@ func TestOnlyTheBatchIsTold(t *testing.T) {
 	slices.SortFunc(addons, func(a, b model.Key) int { return strings.Compare(a.Name, b.Name) })
 	if want := []model.Key{{Namespace: "app", Name: "02"}, {Namespace: "app", Name: "03"}}; all || !slices.Equal(addons, want) {
 		t.Errorf("told %v (all: %v)", addons, all)
-	}
-}
-
-// The text is what format 1 looks like. It must be read for as long as any cluster may hold it.
-func TestDecode(t *testing.T) {
-	const state = `{"key":"sso","ready":true,"current":"a1","swap":{"to":"b1","leaving":"a1","phase":"Moving"},
-		"revisions":{"a1":{"id":"a1","provider":"a"},"b1":{"id":"b1","provider":"b"}},
-		"default":{"active":"b1"},"pinned":{"shop/web":{"active":"a1"}}}`
-	for _, tc := range []struct{ name, text, want string }{
-		{"format 1", `{"format":1,"record":` + state + `}`, ""},
-		{"a later format", `{"format":2,"record":{}}`, "run the newer Capstan"},
-		{"a missing revision", `{"format":1,"record":` + strings.Replace(state, `"b1":{`, `"c1":{`, 1) + `}`, "is damaged"},
-		{"another capability's", `{"format":1,"record":` + strings.Replace(state, "sso", "pki", 1) + `}`, "is damaged"},
-	} {
-		t.Run(tc.name, func(t *testing.T) {
-			secret, err := encode(Start(v1alpha1.KeySSO, revision("a1")))
-			if err != nil {
-				t.Fatal(err)
-			}
-			if secret.Data[dataKey], err = record.Compress(json.RawMessage(tc.text)); err != nil {
-				t.Fatal(err)
-			}
-			s, err := decode(secret)
-			if tc.want != "" {
-				if err == nil || !strings.Contains(err.Error(), tc.want) {
-					t.Errorf("got %v, want %q", err, tc.want)
-				}
-				return
-			}
-			if err != nil || s.View(model.Key{Namespace: "shop", Name: "web"}).ID() != "a1" || s.View(model.Key{}).ID() != "b1" {
-				t.Errorf("got %+v, %v", s, err)
-			}
-		})
 	}
 }

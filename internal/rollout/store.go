@@ -10,14 +10,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"capstan.dev/capstan/internal/kube"
 	"capstan.dev/capstan/internal/model"
-	"capstan.dev/capstan/internal/record"
 )
-
-const selector = record.LabelKind + "=" + recordKind
 
 // Store reads and writes the capabilities' States. It answers from memory, after Watch or Load, and always
 // reflects its own writes. A write from an out-of-date State fails with a conflict.
@@ -61,47 +57,18 @@ func (s *Store) OnAnyChange(follower func()) {
 
 // Watch keeps the Store current until ctx ends. It returns once every State has been read.
 func (s *Store) Watch(ctx context.Context) error {
-	synced := make(chan struct{})
-	markSynced := sync.OnceFunc(func() { close(synced) })
-	listed := map[string]bool{}
-	go kube.Stream(ctx, s.client.Core.Secrets(s.namespace), kube.Sink{
-		Selector: selector,
-		Listed: func(o metav1.Object) {
-			listed[o.GetName()] = true
-			s.observe(o, false)
-		},
-		Changed: s.observe,
-		Synced: func(version string) {
-			s.mu.RLock()
-			names := slices.Collect(maps.Keys(s.slots))
-			s.mu.RUnlock()
-			for _, name := range names {
-				if !listed[name] {
-					s.put(name, slot{resourceVersion: version})
-				}
-			}
-			clear(listed)
-			markSynced()
-		},
-	})
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-synced:
-		return nil
-	}
+	return states.Watch(ctx, s.client.Core.Secrets(s.namespace), s.names, s.observe)
+}
+
+func (s *Store) names() []string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Collect(maps.Keys(s.slots))
 }
 
 // Load reads every State once, for a command that does not Watch.
 func (s *Store) Load(ctx context.Context) error {
-	list, err := s.client.Core.Secrets(s.namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
-	if err != nil {
-		return fmt.Errorf("read the capabilities' records: %w", err)
-	}
-	for i := range list.Items {
-		s.observe(&list.Items[i], false)
-	}
-	return nil
+	return states.Load(ctx, s.client.Core.Secrets(s.namespace), s.observe)
 }
 
 // Capabilities returns the declared capabilities, by key, as one Addon sees them. The zero key gives what a new
@@ -130,14 +97,14 @@ func (s *Store) Get(key string) (*State, error) {
 func (s *Store) List() []*State {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	var states []*State
+	var all []*State
 	for _, known := range s.slots {
 		if known.state != nil {
-			states = append(states, known.state)
+			all = append(all, known.state)
 		}
 	}
-	slices.SortFunc(states, func(a, b *State) int { return strings.Compare(a.Key, b.Key) })
-	return states
+	slices.SortFunc(all, func(a, b *State) int { return strings.Compare(a.Key, b.Key) })
+	return all
 }
 
 // Save stores a State, which is shared from then on.
@@ -175,11 +142,11 @@ func (s *Store) Delete(ctx context.Context, state *State) error {
 }
 
 // observe takes in a Secret as the cluster has it, unless the Store knows as much already.
-func (s *Store) observe(o metav1.Object, deleted bool) {
+func (s *Store) observe(secret *corev1.Secret, deleted bool) {
 	s.mu.RLock()
-	news := kube.Newer(o.GetResourceVersion(), s.slots[o.GetName()].resourceVersion)
+	news := kube.Newer(secret.ResourceVersion, s.slots[secret.Name].resourceVersion)
 	s.mu.RUnlock()
-	if secret, ok := o.(*corev1.Secret); ok && news {
+	if news {
 		next := slot{resourceVersion: secret.ResourceVersion}
 		if !deleted {
 			next.state, next.err = decode(secret)
