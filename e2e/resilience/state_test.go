@@ -65,15 +65,16 @@ var _ = Describe("An operator that is killed while its Helm record is pending", 
 	})
 })
 
-// restore deletes objects, and makes them again as a backup tool does: with new UIDs, and with no status and no
-// managed fields.
+// restore deletes objects if they exist, and makes them again as a backup tool does: with new UIDs, and with no
+// status and no managed fields.
 func restore(objects []unstructured.Unstructured) {
 	GinkgoHelper()
 	for _, o := range objects {
-		live := o.DeepCopy()
-		env.Patch(live, "metadata: {finalizers: null}")
-		env.Delete(live)
-		env.AwaitGone(live)
+		if live := o.DeepCopy(); env.Exists(live) {
+			env.Patch(live, "metadata: {finalizers: null}")
+			env.Delete(live)
+			env.AwaitGone(live)
+		}
 	}
 	for _, o := range objects {
 		for _, field := range []string{"uid", "resourceVersion", "creationTimestamp", "generation", "managedFields"} {
