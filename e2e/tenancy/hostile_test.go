@@ -54,6 +54,10 @@ var _ = Describe("Hostile input", func() {
 			},
 			"aliases-in-values":  {chart: plainChart("aliases-in-values").Values(aliases), reason: limit, says: "YAMLExpanded"},
 			"aliases-in-package": {chart: plainChart("aliases-in-package").File("capstan.yaml", aliases), reason: limit, says: "YAMLExpanded"},
+			"aliases-in-patch": {
+				chart: plainChart("aliases-in-patch"), spec: "patches: [{target: {kind: ConfigMap}, patch: " + strconv.Quote(aliases) + "}]",
+				reason: limit, says: "Task(Memory|Time)",
+			},
 			"cue-memory": {
 				spec:   translate(tenfold(`_s0: "0123456789"`, `_s%d: "%s"`, `\(_s%d)`) + "\nvalues: x: _s12"),
 				reason: limit, says: "TaskMemory|TranslationTime",
