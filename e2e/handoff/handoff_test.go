@@ -106,7 +106,7 @@ var _ = Describe("An Addon that waits for an installer", func() {
 		Expect(harness.Get[appsv1.Deployment](env, "web").Spec.Template.Labels).To(HaveKeyWithValue(v1alpha1.LabelAddon, "web"))
 		Expect(chartWrites(mark).Except("peerauthentications", "authorizationpolicies")).To(ConsistOf(HaveField("Resource", "deployments")))
 		Eventually(events).Should(ContainElements("AwaitingInstaller", "HandedOver"))
-		Expect(env.Operator.Log()).To(ContainSubstring("Recorded the installer's deploy as sequence 0"))
+		Eventually(env.Operator.Log).Should(ContainSubstring("Recorded the installer's deploy as sequence 0"))
 	})
 
 	It("names one that is running or has failed, leaves its record alone, and deletes nothing of it", func() {
@@ -197,7 +197,7 @@ var _ = Describe("Who deploys first", func() {
 	It("is the operator, unless the Addon or the operator's default says otherwise", func() {
 		Expect(history(env.Deploy("plain", plainChart()))).To(Equal([]string{"0 Operator Deployed 1.0.0"}))
 		Eventually(events).Should(ContainElement("Deployed"))
-		Expect(env.Operator.Log()).To(ContainSubstring("Sequence 0: install by the operator"))
+		Eventually(env.Operator.Log).Should(ContainSubstring("Sequence 0: install by the operator"))
 
 		env.Operator.Options.Env = []string{"CAPSTAN_INITIAL_DEPLOY=Installer"}
 		env.Operator.Restart()

@@ -30,7 +30,7 @@ var _ = Describe("Metrics, events and logs", func() {
 		addon := env.Addon("web", harness.AppChart("1.0.0"))
 		env.Create(addon)
 		env.AwaitReason(addon, v1alpha1.ReasonPreexistingObjects)
-		Expect(env.Operator.Metrics()).To(And(
+		Eventually(env.Operator.Metrics).Should(And(
 			ContainSubstring("capstan_addon_ready{%s} 0", labels),
 			ContainSubstring(`capstan_addon_stalled{%s,reason="PreexistingObjects"} 1`, labels),
 		))
@@ -53,13 +53,13 @@ var _ = Describe("Metrics, events and logs", func() {
 		for line := range strings.Lines(env.Operator.Log()) {
 			Expect(json.Valid([]byte(line))).To(BeTrue(), line)
 		}
-		Expect(env.Operator.Log()).To(MatchRegexp(`"namespace":"%s".*"reason":"Deployed"`, env.Namespace))
+		Eventually(env.Operator.Log).Should(MatchRegexp(`"namespace":"%s".*"reason":"Deployed"`, env.Namespace))
 	})
 
 	It("follow a capability likewise", func() {
 		network := env.Apply("{apiVersion: capstan.dev/v1alpha1, kind: NetworkIsolation, metadata: {name: default}, spec: {provider: kubernetes}}")[0]
 		env.AwaitReady(network)
-		Expect(env.Operator.Metrics()).To(ContainSubstring(`capstan_capability_ready{capability="network",provider="kubernetes"} 1`))
+		Eventually(env.Operator.Metrics).Should(ContainSubstring(`capstan_capability_ready{capability="network",provider="kubernetes"} 1`))
 		env.Delete(network)
 		Eventually(env.Operator.Metrics).ShouldNot(ContainSubstring(`capability="network"`))
 	})

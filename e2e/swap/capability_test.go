@@ -53,6 +53,21 @@ var _ = Describe("A capability", func() {
 		Expect(deployWrites(mark)).To(BeEmpty())
 	})
 
+	It("gives its components its lifecycle, and one component's own settings over that", func() {
+		define(logging, "alpha")
+		theirs := env.Apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: alpha}}")[0]
+		capability := declare(logging, "provider: alpha")
+		Expect(env.AwaitReason(capability, v1alpha1.ReasonComponentFailed)).To(ContainSubstring("ServiceAccount " + env.Namespace + "/alpha"))
+
+		set(capability, "lifecycle: {create: SkipIfExists}, "+
+			"providerSettings: {alpha: {components: {server: {lifecycle: {rules: [{match: {kind: Service}, delete: Orphan}]}}}}}")
+		awaitProvider(capability, "alpha")
+		env.Delete(capability)
+		env.AwaitGone(capability, env.Ref("apps/v1", "Deployment", "alpha"))
+		Expect(env.Live(theirs)()).To(HaveField("GetAnnotations()", BeEmpty()))
+		Expect(env.Exists(env.Ref("v1", "Service", "alpha"))).To(BeTrue())
+	})
+
 	It("is Ready when External once the provider's APIs are served", func() {
 		probe := schema.GroupVersionKind{Group: env.Namespace + ".example.com", Version: "v1", Kind: "Probe"}
 		define(logging, "alpha", `apis: [{group: "NAMESPACE.example.com", version: "v1", kind: "Probe"}]`)
@@ -174,7 +189,7 @@ var _ = Describe("A capability", func() {
 		Expect(components()).To(BeEmpty())
 		Expect(env.Exists(env.Ref("v1", "Secret", platform+"/"+rollout.SecretName(logging)))).To(BeFalse())
 		Eventually(env.Live(optional)).Should(HaveField("Status.Integrations", HaveKeyWithValue(logging, HaveField("State", v1alpha1.IntegrationSkipped))))
-		Expect(env.Operator.Metrics()).NotTo(ContainSubstring(`capability="logging"`))
+		Eventually(env.Operator.Metrics).ShouldNot(ContainSubstring(`capability="logging"`))
 	})
 
 	It("deletes nothing when its CRD is deleted", func() {

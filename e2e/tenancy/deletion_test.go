@@ -91,7 +91,7 @@ var _ = Describe("Deleting a tenant's namespace", func() {
 		By("leaving what only the tenant's account could delete, and saying so")
 		role := env.Ref("rbac.authorization.k8s.io/v1", "ClusterRole", doomed+"-account")
 		Expect(env.Exists(role)).To(BeTrue())
-		Expect(env.Operator.Log()).To(MatchRegexp("are left: ClusterRole.* " + role.GetName()))
+		Eventually(env.Operator.Log).Should(MatchRegexp("are left: ClusterRole.* " + role.GetName()))
 		Expect(env.OperatorWrites(mark).Resource("jobs", "clusterroles")).To(BeEmpty())
 	})
 })
