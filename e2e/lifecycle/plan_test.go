@@ -48,6 +48,27 @@ var _ = Describe("capstan plan", func() {
 		Expect(env.Capstan("plan", "nobody", "-n", env.Namespace).Code).To(Equal(2))
 	})
 
+	It("shows the repairs that a suspended Addon would make, and warns of drift that is only reported", func() {
+		chart := chartOf(configMap("edited", "1"), configMap("deleted", "1"), configMap("reported", "1"), configMap("ignored", "1"))
+		addon := env.Deploy("web", chart, "lifecycle: {rules: [{match: {name: reported}, drift: Report}, {match: {name: ignored}, drift: Ignore}]}")
+		env.Capstan("suspend", "web", "-n", env.Namespace).OK()
+		env.AwaitReady(addon)
+		for _, name := range []string{"edited", "reported", "ignored"} {
+			patchAs("user", configMap(name, ""), "data: {v: theirs}")
+		}
+		env.Delete(ref(configMap("deleted", "")))
+
+		result := env.Capstan("plan", "web", "-n", env.Namespace)
+		Expect(result.Code).To(Equal(1), "%s", result.GomegaString())
+		Expect(result.Stdout).To(And(
+			line(model.ActionUpdate, "ConfigMap", "edited", "a repair of drift"), MatchRegexp(`- +v: theirs`),
+			line(model.ActionCreate, "ConfigMap", "deleted", "a repair of drift"),
+			MatchRegexp("warning: .*/reported was changed at data.v.* its drift strategy is Report"), Not(ContainSubstring("/ignored")),
+		))
+		env.Capstan("resume", "web", "-n", env.Namespace).OK()
+		Expect(env.Capstan("plan", "web", "-n", env.Namespace).OK()).To(ContainSubstring("no changes"))
+	})
+
 	It("shows each action of an upgrade with its rule and its diff, and no secret", func() {
 		const before, after, theirs = "canary-before", "canary-after", "canary-theirs"
 		objects := func(v, password string) []string {

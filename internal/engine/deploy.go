@@ -258,26 +258,3 @@ func (p *pass) writeLate(ctx context.Context) error {
 	}
 	return p.waitFor(ctx, late)
 }
-
-// awaitHealth waits until every object is healthy. A Sync that changed no pods has nothing to wait for.
-func (p *pass) awaitHealth(ctx context.Context, post model.HookEvent) error {
-	attempt := p.record.Attempt
-	if attempt.Operation == model.Sync && !slices.ContainsFunc(p.record.Inventory, func(e model.Entry) bool { return e.Role == model.RolePods }) {
-		return nil
-	}
-	seen, err := p.observe(ctx)
-	if err != nil || len(seen.Ailing) == 0 {
-		return err
-	}
-	if seen.Broken() {
-		return fault.Stall(v1alpha1.ReasonUnhealthy, "not healthy: %s", seen.Describe())
-	}
-	hint := ""
-	if attempt.PostHooks == v1alpha1.PostHooksAfterReady {
-		if bundle, err := p.unpack(ctx, &attempt.Snapshot); err == nil && len(bundle.Hooks(post)) > 0 {
-			hint = fmt.Sprintf("; the %s hook %s runs only afterwards, so if the app needs it, set lifecycle.postHooks to BeforeReady",
-				post, bundle.Hooks(post)[0].Ref())
-		}
-	}
-	return fault.Wait(v1alpha1.ReasonProgressing, "waiting for %s%s", seen.Describe(), hint)
-}

@@ -9,7 +9,7 @@ import (
 
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/engine/observe"
-	"capstan.dev/capstan/internal/fault"
+	"capstan.dev/capstan/internal/engine/plan"
 	"capstan.dev/capstan/internal/fields"
 	"capstan.dev/capstan/internal/helm"
 	"capstan.dev/capstan/internal/model"
@@ -67,23 +67,9 @@ func (m *driftMemory) contested(change string, now time.Time) bool {
 	return false
 }
 
-// maintain repairs drift, and returns what ails the deployed app.
-func (p *pass) maintain(ctx context.Context) error {
-	seen, err := p.observe(ctx)
-	if err != nil {
-		p.backOff(err)
-		return err
-	}
-	if len(seen.Ailing) > 0 {
-		return fault.Wait(v1alpha1.ReasonUnhealthy, "not healthy: %s", seen.Describe())
-	}
-	return nil
-}
-
 // observe looks at the inventory, deals with what has drifted, and returns the state that results.
 func (p *pass) observe(ctx context.Context) (observe.Observation, error) {
-	observer := observe.Observer{Watcher: p.Watcher, Client: p.Client, Redact: p.redact}
-	seen, err := observer.Observe(ctx, p.record)
+	seen, err := p.observer().Observe(ctx, p.record)
 	if err != nil || p.addon.Spec.Suspend {
 		return seen, err
 	}
@@ -97,7 +83,11 @@ func (p *pass) observe(ctx context.Context) (observe.Observation, error) {
 	if err := p.replanning(func() error { return p.repair(ctx, suspects) }); err != nil {
 		return seen, err
 	}
-	return observer.Observe(ctx, p.record)
+	return p.observer().Observe(ctx, p.record)
+}
+
+func (p *pass) observer() observe.Observer {
+	return observe.Observer{Watcher: p.Watcher, Client: p.Client, Redact: p.redact}
 }
 
 // unexplained returns the suspects that have to be looked into, and reports the drift of those that have been.
@@ -119,13 +109,8 @@ func (p *pass) unexplained(suspects []model.Entry) []model.Entry {
 
 // repair plans the suspects against the stored Bundle, and writes those that differ and whose strategy is Repair.
 func (p *pass) repair(ctx context.Context, suspects []model.Entry) error {
-	planner, err := p.attemptPlanner(ctx)
-	if err != nil {
-		return err
-	}
-	planner.Previous = planner.Bundle
 	epoch := p.Watcher.Epoch(p.key)
-	planned, err := planner.Repair(ctx, suspects)
+	planner, planned, err := p.planRepairs(ctx, suspects)
 	if err != nil {
 		return err
 	}
@@ -140,6 +125,7 @@ func (p *pass) repair(ctx context.Context, suspects []model.Entry) error {
 		}
 		if due = append(due, step); change != "" {
 			repaired = append(repaired, change)
+			p.session.recovering[step.Entry.Ref] = time.Now()
 		}
 	}
 	if len(repaired) > 0 {
@@ -161,8 +147,18 @@ func (p *pass) repair(ctx context.Context, suspects []model.Entry) error {
 	return p.checkpoint(ctx)
 }
 
-// withhold says why a step is not carried out, or returns "" if it is.
-func (p *pass) withhold(step model.Step, problems []model.Problem) string {
+func (p *pass) planRepairs(ctx context.Context, suspects []model.Entry) (*plan.Planner, *model.Plan, error) {
+	planner, err := p.attemptPlanner(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	planner.Previous = planner.Bundle
+	planned, err := planner.Repair(ctx, suspects)
+	return planner, planned, err
+}
+
+// obstacleToRepair says why a step of a repair cannot or may not be carried out, or returns "".
+func obstacleToRepair(step model.Step, problems []model.Problem) string {
 	switch {
 	case step.Action == model.ActionRefuse:
 		i := slices.IndexFunc(problems, func(problem model.Problem) bool { return problem.Ref == step.Entry.Ref })
@@ -171,13 +167,22 @@ func (p *pass) withhold(step model.Step, problems []model.Problem) string {
 		}
 		return "it " + problems[i].Message
 	case !step.Action.Writes():
-		return ""
 	case step.Entry.Drift == v1alpha1.DriftReport:
 		return "its drift strategy is Report"
 	case step.Action == model.ActionAwait:
 		return "it is made again once it is gone"
 	case step.Late:
 		return "its kind is not served"
+	}
+	return ""
+}
+
+func unrepaired(change, why string) string { return change + ", and is not repaired: " + why }
+
+// withhold says why a step is not carried out, or returns "" if it is.
+func (p *pass) withhold(step model.Step, problems []model.Problem) string {
+	if why := obstacleToRepair(step, problems); why != "" || !step.Action.Writes() {
+		return why
 	}
 	change := deletion
 	if step.Live != nil {
@@ -213,7 +218,7 @@ func (p *pass) reportDrift(ctx context.Context, step model.Step, change, why str
 	if step.Action == model.ActionRefuse {
 		m.expires = time.Now().Add(time.Minute)
 	}
-	m.report = change + ", and is not repaired: " + why
+	m.report = unrepaired(change, why)
 	p.report.Drifted = append(p.report.Drifted, m.report)
 	p.retryIn(time.Until(m.expires))
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/engine/plan"
@@ -54,6 +55,9 @@ func (e *Engine) Plan(ctx context.Context, addon *v1alpha1.Addon) (*Preview, err
 	if err != nil {
 		return nil, err
 	}
+	if err := p.previewRepairs(ctx, next, planned); err != nil {
+		return nil, err
+	}
 	if err := p.checkRecordSize(next); err != nil {
 		return nil, err
 	}
@@ -62,6 +66,35 @@ func (e *Engine) Plan(ctx context.Context, addon *v1alpha1.Addon) (*Preview, err
 	preview.Refusal = plan.Refusal(planned.Problems, e.Namespace)
 	preview.Redactor = redact.New(next.bundle, preview.Deployed)
 	return preview, nil
+}
+
+// previewRepairs adds the repairs of drift that would follow a plan, and warns of drift that would stay. Only a Sync
+// needs this: it passes over the Release's objects, which any other operation checks and writes.
+func (p *pass) previewRepairs(ctx context.Context, c *course, planned *model.Plan) error {
+	if c.operation != model.Sync || p.record.Attempt != nil || p.record.Deployed == nil || p.divergence() != "" {
+		return nil
+	}
+	seen, err := p.observer().Observe(ctx, p.record)
+	if err != nil {
+		return err
+	}
+	_, repairs, err := p.planRepairs(ctx, slices.DeleteFunc(seen.Suspects, func(e model.Entry) bool { return !e.Role.OfRelease() }))
+	if err != nil {
+		return err
+	}
+	for _, step := range repairs.Steps {
+		change := describeDrift(step)
+		i := slices.IndexFunc(planned.Steps, func(s model.Step) bool { return s.Entry.Slot() == step.Entry.Slot() })
+		switch why := obstacleToRepair(step, repairs.Problems); {
+		case change == "" || i < 0 || planned.Steps[i].Action != model.ActionUnchanged || step.Entry.Drift == v1alpha1.DriftIgnore:
+		case why != "":
+			planned.Warnings = append(planned.Warnings, unrepaired(change, why))
+		default:
+			step.Why = "a repair of drift"
+			planned.Steps[i] = step
+		}
+	}
+	return nil
 }
 
 // checkRecordSize fails if the course's Helm record would be too large, as recording the intent would.

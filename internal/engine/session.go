@@ -8,6 +8,7 @@ import (
 
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/model"
+	"capstan.dev/capstan/internal/object"
 )
 
 // session is what is remembered of an Addon between reconciles. Losing it costs time and nothing else.
@@ -27,6 +28,8 @@ type session struct {
 	// release is the Helm record of the deploy under way.
 	release *corev1.Secret
 	drift   map[model.Slot]*driftMemory
+	// recovering says when objects were repaired that have not been healthy since.
+	recovering map[object.Ref]time.Time
 
 	// dependsOn is guarded by the Engine's lock, because other Addons read it.
 	dependsOn []model.Key
@@ -59,7 +62,7 @@ func (e *Engine) session(addon *v1alpha1.Addon) *session {
 	key := model.KeyOf(addon)
 	s := e.sessions[key]
 	if s == nil || s.uid != addon.UID {
-		s = &session{uid: addon.UID, requested: addon.Status.LastHandledReconcileAt, resolved: time.Now()}
+		s = &session{uid: addon.UID, requested: addon.Status.LastHandledReconcileAt, resolved: time.Now(), recovering: map[object.Ref]time.Time{}}
 		e.sessions[key] = s
 	}
 	return s

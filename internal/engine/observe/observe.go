@@ -35,9 +35,11 @@ func (o Observation) Broken() bool {
 	return slices.ContainsFunc(o.Ailing, func(a Ailment) bool { return a.State == model.Broken })
 }
 
+// shown is how many ailments are described.
+const shown = 10
+
 // Describe says what is not healthy and why.
 func (o Observation) Describe() string {
-	const shown = 10
 	var lines []string
 	for _, a := range o.Ailing[:min(len(o.Ailing), shown)] {
 		lines = append(lines, fmt.Sprintf("%s (%s)", a.Ref, a.Message))
