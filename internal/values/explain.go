@@ -83,15 +83,15 @@ func (e *Explanation) walk(path Path, node map[string]any, candidates []candidat
 			e.walk(at, child, holders)
 			continue
 		}
-		leaf := Leaf{Path: at.String(), Origin: OriginDefaults}
+		winner := model.ValuesLayer{Origin: OriginDefaults}
 		if len(holders) > 0 {
-			winner := holders[len(holders)-1].layer
-			leaf.Origin = winner.Origin
-			if winner.Secret && node[key] != nil {
-				node[key], leaf.Masked = Mask, true
-			} else {
-				node[key] = e.mask(key, node[key], &leaf.Masked)
-			}
+			winner = holders[len(holders)-1].layer
+		}
+		leaf := Leaf{Path: at.String(), Origin: winner.Origin}
+		if winner.Secret && node[key] != nil {
+			node[key], leaf.Masked = Mask, true
+		} else {
+			node[key] = e.mask(key, node[key], &leaf.Masked)
 		}
 		leaf.Value, _ = json.Marshal(node[key]) // It was decoded from JSON.
 		e.Leaves = append(e.Leaves, leaf)

@@ -103,7 +103,7 @@ func TestExplain(t *testing.T) {
 		`{"probe":null,"url":"https://b","adminPassword":"CANARY","existingSecret":"s","env":[{"name":"API_TOKEN","value":"CANARY"}]}`,
 	)
 	layers[1].Secret = true
-	e, err := Explain(json.RawMessage(`{"db":{"port":5432},"probe":{"path":"/"}}`), layers)
+	e, err := Explain(json.RawMessage(`{"db":{"port":5432,"password":"CANARY"},"probe":{"path":"/"}}`), layers)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -112,7 +112,8 @@ func TestExplain(t *testing.T) {
 		got = append(got, leaf.Path+" "+string(leaf.Value)+" "+leaf.Origin)
 	}
 	want := []string{
-		`adminPassword "***" c`, `db.host "h" a`, `db.opts "***" b`, `db.port 5432 chart defaults`, `db.user "***" b`,
+		`adminPassword "***" c`, `db.host "h" a`, `db.opts "***" b`, `db.password "***" chart defaults`,
+		`db.port 5432 chart defaults`, `db.user "***" b`,
 		`env [{"name":"API_TOKEN","value":"***"}] c`, `existingSecret "s" c`, `probe null c`, `url "https://b" c`,
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
