@@ -2,6 +2,7 @@
 package images
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -82,11 +83,40 @@ func walk(node any, isContainer bool, f func(string) string) {
 		// An injector fills in a container whose image is "auto".
 		if image, _ := node["image"].(string); image != "" && image != "auto" && !strings.ContainsAny(image, " \n*") {
 			if host, _ := split(image); isContainer || (host != "" && !strings.Contains(image, "://")) {
+				visitPassedOn(node, host, f)
 				node["image"] = f(image)
 			}
 		}
 		for key, child := range node {
 			walk(child, key == "containers" || key == "initContainers", f)
+		}
+	}
+}
+
+// tagged matches what follows the host in a reference that has a tag or a digest.
+var tagged = regexp.MustCompile(`^[a-z0-9][-._/a-z0-9]*(:\w[-.\w]*|(:\w[-.\w]*)?@sha256:[0-9a-f]+)$`)
+
+// visitPassedOn covers the images that an operator is told to run, as an argument or a variable. Other text can look
+// like a reference, so only one with a tag, on the host of the container's own image, counts.
+func visitPassedOn(container map[string]any, host string, f func(string) string) {
+	replace := func(text string) string {
+		start := strings.LastIndexByte(text, '=') + 1
+		if path, ok := strings.CutPrefix(text[start:], host+"/"); ok && host != "" && tagged.MatchString(path) {
+			return text[:start] + f(text[start:])
+		}
+		return text
+	}
+	for _, key := range []string{"command", "args", "env"} {
+		items, _ := container[key].([]any)
+		for i, item := range items {
+			switch item := item.(type) {
+			case string:
+				items[i] = replace(item)
+			case map[string]any:
+				if value, ok := item["value"].(string); ok {
+					item["value"] = replace(value)
+				}
+			}
 		}
 	}
 }
