@@ -40,7 +40,7 @@ sources of the built-in packages. Standard error lists what was not carried over
 create. No credential is printed.`,
 		Example: `  capstan import bigbang -f bigbang/chart/values.yaml -f prod.yaml > platform.yaml
   sops -d secrets.enc.yaml | capstan import bigbang -f bigbang/chart/values.yaml -f prod.yaml -f -`,
-		Args: cobra.NoArgs,
+		Args: filesByFlag,
 		RunE: func(*cobra.Command, []string) error {
 			inputs, err := readBigBangValues(files.paths, streams.In)
 			if err != nil {

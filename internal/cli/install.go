@@ -53,7 +53,7 @@ If an operator is running already, it applies the specs and follows that operato
 installed operator apply unless flags say otherwise.`,
 		Example: `  capstan install -f platform.yaml -f apps/
   capstan install -f platform.yaml --image registry.example.com/capstan:v0.1.0 --yes`,
-		Args: cobra.NoArgs,
+		Args: filesByFlag,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
 			case o.timeout <= 0:
@@ -73,7 +73,7 @@ installed operator apply unless flags say otherwise.`,
 	flags := cmd.Flags()
 	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask")
 	flags.DurationVar(&o.timeout, "timeout", 30*time.Minute, "how long deploying may take in all")
-	flags.BoolVar(&o.style.Diffs, "diff", false, "show how each object would change")
+	flags.BoolVar(&o.style.Diffs, "diff", false, "list every object, and show how each would change")
 	flags.StringVar(&o.installation.Image, "image", "", "the operator's image (default: this version's)")
 	flags.StringVar((*string)(&o.installation.InitialDeploy), "initial-deploy", string(v1alpha1.DeployerOperator),
 		"who does the first deploy of a later Addon that does not say: Operator or Installer")
@@ -102,13 +102,16 @@ func (o *installOptions) run(ctx context.Context, streams Streams) error {
 	if ctx.Err() != nil {
 		return errors.New("interrupted; nothing was written")
 	}
+	if err == nil {
+		fmt.Fprintln(streams.Out, plan.Text(o.style))
+	}
+	// After the plan, which may be long, so that they are in sight at the question.
 	for _, warning := range append(plan.Warnings, o.whatTheOperatorCannotRead(set)...) {
 		fmt.Fprintf(streams.ErrOut, "warning: %s\n", warning)
 	}
 	if err != nil {
 		return err
 	}
-	fmt.Fprintln(streams.Out, plan.Text(o.style))
 	if err := plan.Refusal(); err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ each is followed by its place in that registry. With --mirror the charts are rea
 a folder's charts into a registry.`,
 		Example: `  capstan mirror -f platform.yaml -f apps/ --to charts/ > images.txt
   capstan mirror -f platform.yaml -f apps/ --mirror charts/ --to oci://registry.example.com/charts`,
-		Args: cobra.NoArgs,
+		Args: filesByFlag,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), streams) },
 	}
 	o.files.addTo(cmd)

@@ -4,6 +4,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -75,6 +79,9 @@ Exits 0 if nothing would change, 1 if something would, and 2 for a refusal or an
 			if len(names) == 0 && len(o.files.paths) == 0 {
 				return usageErrorf("give manifests with -f, or the names of Addons")
 			}
+			if i := slices.IndexFunc(names, namesFile); i >= 0 {
+				return filesByFlag(cmd, names[i:i+1])
+			}
 			o.style.Colour = colourful(streams.Out)
 			return o.run(cmd.Context(), streams, names)
 		},
@@ -86,6 +93,12 @@ Exits 0 if nothing would change, 1 if something would, and 2 for a refusal or an
 	cmd.Flags().BoolVar(&o.style.Diffs, "diff", true, "show how each object would change")
 	cmd.Flags().BoolVar(&o.style.Unchanged, "all", false, "list unchanged objects too")
 	return cmd
+}
+
+// namesFile reports whether an argument is a path, or a manifest in the working folder, rather than an Addon's name.
+func namesFile(arg string) bool {
+	_, err := os.Stat(arg)
+	return strings.Contains(arg, "/") || err == nil && (arg == "." || slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(arg)))
 }
 
 func (o *planOptions) run(ctx context.Context, streams Streams, names []string) error {

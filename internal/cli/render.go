@@ -32,7 +32,7 @@ A Secret that is not among them is a warning, and PLACEHOLDER(...) stands for it
 Secret data that Capstan generates or reads is masked.`,
 		Example: `  capstan render -f platform.yaml -f apps/
   capstan render -f platform.yaml -f app.yaml --skip-components`,
-		Args: cobra.NoArgs,
+		Args: filesByFlag,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// Nearly all that this allocates lives until it is printed, so collecting early only costs time.
 			defer debug.SetGCPercent(debug.SetGCPercent(400))

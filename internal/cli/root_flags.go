@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -49,6 +50,14 @@ func (f *fileFlags) addTo(cmd *cobra.Command) {
 func (f *fileFlags) addOptionalTo(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "a manifest, a folder of them, or - for standard input; may be repeated")
 	cobra.CheckErr(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
+}
+
+// filesByFlag refuses the arguments of a command that takes its files with -f.
+func filesByFlag(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return usageErrorf("files are given with -f, once for each: -f %s", strings.Join(args, " -f "))
+	}
+	return nil
 }
 
 // outputFormat is the flag -o. It is empty when the output is for people.

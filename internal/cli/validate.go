@@ -31,7 +31,7 @@ platform that grants every request. A chart that cannot be reached is a warning;
 is an error.`,
 		Example: `  capstan validate -f platform.yaml -f apps/
   capstan validate -f apps/ --skip-charts`,
-		Args: cobra.NoArgs,
+		Args: filesByFlag,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), streams) },
 	}
 	o.files.addTo(cmd)
@@ -69,7 +69,10 @@ func (o *validateOptions) run(ctx context.Context, streams Streams) error {
 }
 
 func (o *validateOptions) summary(set *manifest.Set) string {
-	summary := fmt.Sprintf("Valid. Addons: %d, capabilities: %d, providers: %d.", len(set.Addons), len(set.Capabilities), len(set.Providers))
+	summary := fmt.Sprintf("Valid. Addons: %d, capabilities: %d.", len(set.Addons), len(set.Capabilities))
+	if len(set.Providers) > 0 {
+		summary += fmt.Sprintf(" Definitions of providers: %d.", len(set.Providers))
+	}
 	if len(set.Others) > 0 {
 		summary += fmt.Sprintf(" Objects of other kinds, not checked: %d.", len(set.Others))
 	}

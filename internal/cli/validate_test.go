@@ -64,8 +64,17 @@ func wantLines(t *testing.T, text string, want ...string) {
 
 func TestValidateAcceptsGoodFiles(t *testing.T) {
 	got := validateIn(t, map[string]string{"platform.yaml": externalRouting, "app.yaml": routed("app", "{service: web, port: http}")}, "--strict")
-	if want := (outcome{stdout: "Valid. Addons: 1, capabilities: 1, providers: 0.\n"}); got != want {
+	if want := (outcome{stdout: "Valid. Addons: 1, capabilities: 1.\n"}); got != want {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAFileWithoutItsFlagIsToldOfTheFlag(t *testing.T) {
+	for _, command := range []string{"validate", "render", "plan", "install", "mirror", "import bigbang"} {
+		got := typed(t, "", strings.Fields("capstan "+command+" apps/web.yaml")...)
+		if got.code == 0 || !strings.Contains(got.stderr, "-f apps/web.yaml") {
+			t.Errorf("%s: got %+v", command, got)
+		}
 	}
 }
 

@@ -120,8 +120,8 @@ func (p *pass) adoptRelease(ctx context.Context, c *course) error {
 	problem := model.Problem{
 		Reason: v1alpha1.ReasonPreexistingObjects,
 		Ref:    object.Ref{Kind: object.Secret.Kind, Namespace: p.record.TargetNamespace, Name: helm.ReleaseSecretName(p.record.ReleaseName, newest.Number)},
-		Message: fmt.Sprintf("is the record of Helm release %s (if an installer deployed it for this Addon, set spec.lifecycle.initialDeploy to Installer; "+
-			"otherwise choose another spec.releaseName)", p.releaseKey()),
+		Message: fmt.Sprintf("is the record of Helm release %s (do not delete it by hand: to go on from that release, set "+
+			"spec.lifecycle.initialDeploy to Installer; otherwise run helm uninstall, or choose another spec.releaseName)", p.releaseKey()),
 	}
 	if newest.Addon != (model.Key{}) {
 		p.Watcher.FollowAddon(p.key, newest.Addon)

@@ -88,7 +88,7 @@ func (d *Display) erase() string {
 	}
 	up := d.drawn
 	d.drawn = 0
-	return fmt.Sprintf("\x1b[%dA\x1b[J", up)
+	return fmt.Sprintf("\r\x1b[%dA\x1b[J", up) // What the user typed, such as ^C, has moved the cursor along its line.
 }
 
 func line(s state) string {

@@ -33,7 +33,7 @@ func TestAPipeGetsAPlainLineForEachChange(t *testing.T) {
 // screen plays output as a terminal would.
 func screen(output string) []string {
 	var lines []string
-	erase := regexp.MustCompile(`^\x1b\[(\d)A\x1b\[J`)
+	erase := regexp.MustCompile(`^\r\x1b\[(\d)A\x1b\[J`)
 	for text := range strings.Lines(output) {
 		if m := erase.FindStringSubmatch(text); m != nil {
 			lines, text = lines[:len(lines)-int(m[1][0]-'0')], text[len(m[0]):]

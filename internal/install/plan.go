@@ -226,6 +226,7 @@ func (p *Plan) Refusal() error {
 
 // Text is the Plan for people to read.
 func (p *Plan) Text(style preview.Style) string {
+	const listed = 20 // The new objects of a larger Addon are only counted.
 	var sections []string
 	if p.deployment == nil {
 		sections = append(sections, "Capstan: installed by other means, and left as it is\n")
@@ -243,7 +244,11 @@ func (p *Plan) Text(style preview.Style) string {
 				unverified++
 			}
 		}
-		sections = append(sections, a.Text(style))
+		if len(a.Objects) > listed && !style.Diffs {
+			sections = append(sections, a.BriefText(style))
+		} else {
+			sections = append(sections, a.Text(style))
+		}
 	}
 	if unverified > 0 {
 		sections = append(sections, fmt.Sprintf("New objects that cannot be dry-run yet: %d. Each Addon is planned again when its turn comes.\n", unverified))

@@ -78,7 +78,7 @@ func (c Capability) Text(style Style) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s %s: %s\n", c.Kind, v1alpha1.CapabilityName, c.verdict(style))
 	for _, component := range c.Components {
-		for line := range strings.Lines(component.componentText(style)) {
+		for line := range strings.Lines(component.BriefText(style)) {
 			out.WriteString("  " + line)
 		}
 	}
@@ -123,9 +123,9 @@ func (c Capability) verdict(style Style) string {
 	return verdict
 }
 
-// componentText only counts the objects that come and go with a whole component, which may be hundreds. Those
-// that stay behind are listed.
-func (a Addon) componentText(style Style) string {
+// BriefText only counts the objects that come and go with a whole Addon, which may be hundreds. Those that stay
+// behind are listed.
+func (a Addon) BriefText(style Style) string {
 	whole := map[string]model.Action{string(model.Install): model.ActionCreate, OperationDelete: model.ActionDelete}[a.Operation]
 	if style.Unchanged || whole == "" {
 		return a.Text(style)

@@ -52,7 +52,10 @@ func Of(key model.Key, p *engine.Preview, err error) Addon {
 			a.Objects = append(a.Objects, Change{Ref: object.RefOf(p.Namespace), Action: model.ActionCreate, Why: "it is the target namespace"})
 		}
 		for _, step := range slices.Concat(p.Steps, p.Removals) {
-			a.Objects = append(a.Objects, changeOf(step, p))
+			// An object that is gone already, such as a hook's, is nothing to tell.
+			if step.Action != model.ActionForget || step.Live != nil || step.Entry.Borrowed {
+				a.Objects = append(a.Objects, changeOf(step, p))
+			}
 		}
 	}
 	if f := fault.Of(err); f != nil {
