@@ -39,6 +39,7 @@ spec:
         - name: POD_NAMESPACE
           valueFrom:
             fieldRef:
+              apiVersion: v1 # The default. Left out, the whole reference conflicts with any other manager's.
               fieldPath: metadata.namespace
         ports:
         - {name: metrics, containerPort: 8080}

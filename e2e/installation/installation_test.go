@@ -54,6 +54,13 @@ var _ = Describe("Installing the operator", func() {
 		awaitOperatorPod()
 	})
 
+	It("can be applied on the server by one manager after another, with no conflict", func() {
+		file := env.File("capstan.yaml", env.Capstan("manifests", "-n", env.Namespace).OK())
+		env.Kubectl("apply", "--server-side", "--field-manager=capstan-install", "-f", file).OK()
+		awaitOperatorPod()
+		Expect(env.Kubectl("apply", "--server-side", "-f", file).OK()).To(ContainSubstring("deployment.apps/capstan serverside-applied"))
+	})
+
 	DescribeTable("works with Helm, whose uninstall leaves the CRDs and their objects", func(major int) {
 		env.Helm(major, "install", "capstan", harness.Root("config"), "--set", "initialDeploy=Installer").OK()
 		awaitOperatorPod()
