@@ -81,6 +81,18 @@ var _ = Describe("Drift", func() {
 		Eventually(env.Live(addon)).Should(WithTransform(func(a client.Object) bool { return harness.Condition(a, v1alpha1.ConditionDrifted) == nil }, BeTrue()))
 	})
 
+	It("is never repaired by replacing an object, which takes a deploy", func() {
+		settings := configMap("settings", "ours")
+		addon := env.Deploy("web", chartOf(settings), "lifecycle: {update: ReplaceIfImmutable}")
+		intact := survivor(settings)
+		patchAs("user", settings, "{immutable: true, data: {v: theirs}}")
+		Expect(awaitDrifted(addon, "/settings was changed")).To(ContainSubstring("capstan reconcile --force"))
+		intact()
+
+		env.Capstan("reconcile", "web", "-n", env.Namespace, "--force").OK()
+		Expect(valueAt(settings, "/data/v")).To(Equal("ours"))
+	})
+
 	It("is left to a controller that undoes every repair, until someone asks again", func() {
 		settings := configMap("settings", "ours")
 		addon := env.Deploy("web", chartOf(settings))

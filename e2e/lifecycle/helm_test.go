@@ -50,6 +50,19 @@ var _ = DescribeTableSubtree("The CLI of", func(major int) {
 		intact()
 	})
 
+	It("keeps a release that it has installed in place of the Addon's, when the Addon is deleted", func() {
+		addon := env.Deploy("web", chartOf(configMap("settings", "1"), configMap(hook("bye", "pre-delete"), "1")))
+		helm("uninstall", "web", "--no-hooks")
+		env.AwaitReason(addon, v1alpha1.ReasonDiverged)
+		helm("install", "web", chartOf(configMap("settings", "2")).Save(env.TempDir()))
+		Eventually(env.AwaitReason).WithArguments(addon, v1alpha1.ReasonDiverged).Should(ContainSubstring("which is deployed"))
+
+		mark := time.Now()
+		uninstall(addon)
+		Expect(appWrites(mark)).To(BeEmpty())
+		Expect(helm("list")).To(MatchRegexp(`web\s.*deployed`))
+	})
+
 	It("carries on with a release that Capstan has left", func() {
 		addon := env.Deploy("web", chartOf(configMap("settings", "1"), configMap("dropped", "1")), "lifecycle: {delete: Orphan}")
 		intact := survivor(configMap("settings", ""))

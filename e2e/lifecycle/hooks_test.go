@@ -70,6 +70,18 @@ var _ = Describe("Hooks", func() {
 		expectGone(migrate("ok"))
 	})
 
+	It("of an install are not run again for the change that makes the app healthy", func() {
+		key := secret(hook("key", "pre-install"), "stringData: {key: '{{ randAlpha 16 }}'}")
+		upgraded := configMap(hook("upgraded", "pre-upgrade"), "{{ .Release.IsUpgrade }}")
+		addon := create("web", chartOf(key, upgraded, workload{"Deployment", "web", "hang", "1", ""}.String()))
+		Expect(env.AwaitReason(addon, v1alpha1.ReasonProgressing)).To(ContainSubstring("waiting for Deployment"))
+		intact := survivor(key)
+
+		upgrade(addon, chartOf(key, upgraded, idleDeployment("mended", "web")))
+		intact()
+		Expect(valueAt(upgraded, "/data/v")).To(Equal("true"))
+	})
+
 	It("may delete themselves, and are then run once and judged by how they ended", func() {
 		fleeting := func(behaviour string) string {
 			return job(hook("fleeting", "pre-install,pre-upgrade"), behaviour, "ttlSecondsAfterFinished: 0")

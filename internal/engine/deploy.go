@@ -29,6 +29,12 @@ func phasesOf(a *model.Attempt) []model.Phase {
 	}
 }
 
+// passed reports whether an Attempt has completed one of its phases.
+func passed(a *model.Attempt, phase model.Phase) bool {
+	phases := phasesOf(a)
+	return slices.Index(phases, a.Phase) > slices.Index(phases, phase)
+}
+
 // advance takes the Attempt as far as it goes now. It returns why it has not finished, if it has not.
 func (p *pass) advance(ctx context.Context) error {
 	attempt := p.record.Attempt
@@ -79,7 +85,7 @@ func (p *pass) runPhases(ctx context.Context) error {
 	at := slices.Index(phases, attempt.Phase)
 	if attempt.Amended {
 		err := p.replanning(func() error { return p.write(ctx, supports) })
-		if err == nil && at > slices.Index(phases, model.PhasePrune) {
+		if err == nil && passed(attempt, model.PhasePrune) {
 			err = p.replanning(func() error { return p.prune(ctx) })
 		}
 		if err != nil {
@@ -155,6 +161,7 @@ func (p *pass) planAttempt(ctx context.Context) (*plan.Planner, *model.Plan, err
 	if err != nil || p.plan != nil {
 		return planner, p.plan, err
 	}
+	planner.Applied = passed(p.record.Attempt, model.PhaseApply)
 	planned, err := planner.Deploy(ctx, p.record.Attempt.Operation)
 	if err == nil {
 		err = p.refuse(ctx, planned.Problems)

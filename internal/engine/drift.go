@@ -169,6 +169,9 @@ func obstacleToRepair(step model.Step, problems []model.Problem) string {
 	case !step.Action.Writes():
 	case step.Entry.Drift == v1alpha1.DriftReport:
 		return "its drift strategy is Report"
+	case step.Action == model.ActionReplace && step.Entry.Role != model.RoleIntegration:
+		// The change may be one that cannot be undone for a reason, such as a database that has grown.
+		return "that would mean deleting it, which only a deploy does; run capstan reconcile --force"
 	case step.Action == model.ActionAwait:
 		return "it is made again once it is gone"
 	case step.Late:

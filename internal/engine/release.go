@@ -39,12 +39,28 @@ func (p *pass) nextRevision() int { return max(p.record.HelmRevision, p.newest()
 // installed reports whether the next deploy is an upgrade: whether anyone has deployed the release in full, and it
 // has not been uninstalled since.
 func (p *pass) installed() bool {
-	if p.record.Released() && p.record.HelmRevision == 0 {
+	if p.record.Released() && p.record.HelmRevision == 0 || p.installedButForHealth() {
 		return true
 	}
 	return p.newest().Status != helm.StatusUninstalled && slices.ContainsFunc(p.revisions, func(r watch.Revision) bool {
 		return r.Status == helm.StatusDeployed || r.Status == helm.StatusSuperseded
 	}) || p.record.Released() && p.record.Deployed.Inherited
+}
+
+// installedButForHealth reports whether a first install has run all its hooks, although the app has never been
+// healthy. They must not run again: one may have made up a key with which the app has stored data since.
+func (p *pass) installedButForHealth() bool {
+	attempt := p.record.Attempt
+	if attempt == nil || p.record.Released() || p.newest().Addon != p.key {
+		return false
+	}
+	return attempt.Operation == model.Upgrade || attempt.Operation == model.Install && passed(attempt, model.PhasePostHooks)
+}
+
+// releaseReplaced reports whether the Addon's release is gone, and someone has installed another under its name.
+func (p *pass) releaseReplaced() bool {
+	return p.record.Released() && !p.record.Deployed.Inherited && len(p.revisions) > 0 &&
+		!slices.ContainsFunc(p.revisions, func(r watch.Revision) bool { return r.Addon == p.key || r.Number == p.record.TakenOver })
 }
 
 // writeRelease brings the Helm release's records in line with the Attempt, whose revision gets the given status.
@@ -108,7 +124,7 @@ func (p *pass) reviseKeepMarks(ctx context.Context) error {
 
 // ownRevisions returns the release's records if the Addon has deployed it or taken it over, and otherwise none.
 func (p *pass) ownRevisions() []watch.Revision {
-	if p.record.Released() && p.record.HelmRevision > 0 {
+	if p.record.Released() && p.record.HelmRevision > 0 && !p.releaseReplaced() {
 		return p.revisions
 	}
 	return slices.DeleteFunc(slices.Clone(p.revisions), func(r watch.Revision) bool { return r.Addon != p.key })

@@ -152,10 +152,11 @@ func (p *pass) runDeleteHooks(ctx context.Context, event model.HookEvent, progre
 	if latest == nil || latest.ReleaseDigest == "" || p.skipsDeleteHooks() {
 		return nil
 	}
-	if !p.record.Released() && slices.Contains([]model.Phase{model.PhasePrepare, model.PhasePreHooks}, p.record.Attempt.Phase) {
+	if !p.record.Released() && !p.installedButForHealth() &&
+		slices.Contains([]model.Phase{model.PhasePrepare, model.PhasePreHooks}, p.record.Attempt.Phase) {
 		return nil
 	}
-	if p.record.HelmRevision > 0 && !p.installed() && p.record.Released() {
+	if p.record.HelmRevision > 0 && !p.installed() && p.record.Released() || p.releaseReplaced() {
 		return nil // Helm has uninstalled it, and has run them.
 	}
 	if p.record.TargetNamespace != p.addon.Namespace {

@@ -113,6 +113,7 @@ func (a *Applier) step(ctx context.Context, step model.Step) error {
 	entry := step.Entry
 	if live != nil && !entry.Borrowed {
 		entry.UID, entry.Fingerprint = live.GetUID(), fields.Fingerprint(live, managerOf(entry))
+		entry.Transient = object.SelfDeleting(live) // Admission may have made it so.
 		a.Saw(ctx, live)
 	}
 	a.mu.Lock()

@@ -72,7 +72,7 @@ func (o Observer) Observe(ctx context.Context, r *model.Record) (Observation, er
 		if err != nil {
 			return seen, fmt.Errorf("read %s: %w", entry.Ref, err)
 		}
-		if !exists && (entry.Transient || entry.Role == model.RolePods) {
+		if entry.Transient && (!exists || live.Meta.DeletionTimestamp != nil) || entry.Role == model.RolePods && !exists {
 			continue
 		}
 		ours := exists && (entry.Role == model.RolePods || owner.Standing(&live.Meta, entry) == lifecycle.Owned)

@@ -40,6 +40,7 @@ func (p *Planner) hook(ctx context.Context, hook model.Hook, run string) (verdic
 	}
 	annotations[v1alpha1.AnnotationHookRun] = run
 	d.Desired.SetAnnotations(annotations)
+	d.Entry.Transient = d.Entry.Transient || d.was.Transient // Admission may have made it so.
 	if v, done, err := p.locate(ctx, d); done {
 		return v, err
 	}

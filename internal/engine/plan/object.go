@@ -44,7 +44,12 @@ func (p *Planner) object(ctx context.Context, item model.Item, o options) (verdi
 		d.Entry.Digest = d.was.Digest
 		return proceed(d.Step, model.ActionUnchanged, ""), nil
 	}
-	if v, done, err := p.locate(ctx, d); done {
+	v, done, err := p.locate(ctx, d)
+	if err == nil && (o.repair || p.Applied) && d.expired() {
+		d.keepWritten()
+		return proceed(d.Step, model.ActionUnchanged, ""), nil
+	}
+	if done {
 		return v, err
 	}
 
@@ -141,6 +146,12 @@ func (p *Planner) undisturbed(ctx context.Context, d *draft, o options) bool {
 func (d *draft) keepWritten() {
 	d.Entry.UID, d.Entry.Fingerprint = d.was.UID, d.was.Fingerprint
 	d.Entry.Inherited, d.Entry.HelmMarked, d.Entry.Borrowed = d.was.Inherited, d.was.HelmMarked, d.was.Borrowed
+	d.Entry.Transient = d.Entry.Transient || d.was.Transient
+}
+
+// expired reports whether the object is a Job that has run as it is desired, and has deleted itself or is doing so.
+func (d *draft) expired() bool {
+	return d.was.Transient && d.was.UID != "" && d.was.Digest == d.Entry.Digest && (d.Live == nil || d.Live.GetDeletionTimestamp() != nil)
 }
 
 // locate reads the live object into the draft. If there is none, it plans the creation and reports done.

@@ -34,6 +34,8 @@ type Planner struct {
 	Previous *model.Bundle
 	// Inherited says that the Bundle's Release is an installer's, whose objects are not to be written or marked.
 	Inherited bool
+	// Applied says that the deploy under way has written its objects, and is only planned again.
+	Applied bool
 	// Unsaved says that the Addon may not be in the cluster, and so neither may its namespace.
 	Unsaved bool
 	// Upcoming holds objects that are not in the cluster yet, and will be by the time of the deploy.
