@@ -41,7 +41,7 @@ func (p *pass) begin(ctx context.Context) error {
 	if last != nil && last.spec == spec {
 		next.count = last.count + 1
 	}
-	delay := patience(fault.Of(err), next.count)
+	delay := jitter(patience(fault.Of(err), next.count))
 	next.until = time.Now().Add(delay)
 	next.atLeast = time.Now().Add(min(time.Since(began)*time.Duration(min(next.count, 10)), 10*time.Second))
 	p.session.refusal = next

@@ -100,7 +100,7 @@ func (p *pass) backOff(err error) {
 	if fault.Of(err).Class == fault.Waiting {
 		return
 	}
-	p.retryIn(backoff(50*time.Millisecond, 30*time.Second, p.session.setbacks))
+	p.retryIn(jitter(backoff(50*time.Millisecond, 30*time.Second, p.session.setbacks)))
 	p.session.setbacks++
 	p.troubled = true
 }

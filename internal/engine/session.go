@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/model"
@@ -72,3 +73,6 @@ func (e *Engine) session(addon *v1alpha1.Addon) *session {
 func backoff(first, limit time.Duration, n int) time.Duration {
 	return min(first<<min(n, 20), limit)
 }
+
+// jitter takes up to a fifth off a delay, so that Addons that failed together do not all try again together.
+func jitter(d time.Duration) time.Duration { return wait.Jitter(d/5*4, 0.25) }

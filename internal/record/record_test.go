@@ -78,6 +78,20 @@ func TestARecordThatCannotBeReadIsNeverTakenForNone(t *testing.T) {
 	}
 }
 
+// An Addon may follow itself, by way of a cycle of dependencies, and would then never rest.
+func TestRememberingNothingNewTellsNobody(t *testing.T) {
+	s, told := &Store{slots: map[model.Key]slot{}}, 0
+	s.OnChange(func(model.Key) { told++ })
+	r := &model.Record{Namespace: web.Namespace, Name: web.Name, Stored: model.Stored{ResourceVersion: "5"}, Attempt: &model.Attempt{}}
+	for _, phase := range []model.Phase{model.PhaseApply, model.PhaseHealth, model.PhaseHealth} {
+		r.Attempt.Phase = phase
+		s.Remember(r)
+	}
+	if told != 2 {
+		t.Errorf("told %d times of 2 changes", told)
+	}
+}
+
 func TestAHostBelongsToItsFirstClaimantWhileItsRecordHasIt(t *testing.T) {
 	s := &Store{slots: map[model.Key]slot{}, claims: map[string]model.Key{}}
 	expect := func(step string, key model.Key, granted bool, hosts ...string) {

@@ -3,6 +3,7 @@ package record
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -136,7 +137,7 @@ func (s *Store) Save(ctx context.Context, r *model.Record) error {
 
 // Remember keeps r in memory without storing it. It is for progress that a restart can work out again.
 func (s *Store) Remember(r *model.Record) {
-	if r.Stored.ResourceVersion != "" {
+	if r.Stored.ResourceVersion != "" && !reflect.DeepEqual(r, s.Peek(r.Key())) {
 		s.set(r.Key(), slot{resourceVersion: r.Stored.ResourceVersion, record: r.Clone()})
 	}
 }
