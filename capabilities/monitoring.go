@@ -151,6 +151,11 @@ func (monitoring) resolve(r *resolver, f field) document {
 		Metrics: map[string]scrape{}, Alerts: map[string]alert{}, Dashboards: map[string]dashboard{},
 		Query: isTrue(asked.Query),
 	}
+	// A Managed scraper is given the platform's interval. An External one learns it only from each scrape.
+	var usual v1alpha1.Duration
+	if s := declared[*v1alpha1.Monitoring](r.platform, v1alpha1.KeyMonitoring).Spec; s.Management == v1alpha1.ManagementExternal {
+		usual = s.ScrapeInterval
+	}
 	for name, m := range sorted(asked.Metrics) {
 		resolved, _ := r.target(f.at("metrics", name), m.Target)
 		request.Metrics[name] = scrape{
@@ -159,7 +164,7 @@ func (monitoring) resolve(r *resolver, f field) document {
 			Target:      resolved,
 			Path:        cmp.Or(m.Path, defaultMetricsPath),
 			Scheme:      cmp.Or(m.Scheme, v1alpha1.SchemeHTTP),
-			Interval:    durationOf(m.Interval),
+			Interval:    durationOf(cmp.Or(m.Interval, usual)),
 			BearerToken: m.BearerToken,
 		}
 	}

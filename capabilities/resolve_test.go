@@ -55,6 +55,24 @@ func TestTargets(t *testing.T) {
 	}
 }
 
+func TestAnExternalScraperLearnsThePlatformsIntervalFromEachScrape(t *testing.T) {
+	for management, want := range map[v1alpha1.Management]string{v1alpha1.ManagementManaged: "", v1alpha1.ManagementExternal: "7s"} {
+		f := newFixture(t)
+		spec := &f.platform.Offers["monitoring"].Capability.(*v1alpha1.Monitoring).Spec
+		spec.Management, spec.ScrapeInterval = management, "7s"
+		f.ask(`monitoring: {metrics: {usual: {service: web, port: front}, own: {service: web, port: front, interval: 1m}}}`)
+		var request struct {
+			Metrics map[string]struct{ Interval struct{ Text string } }
+		}
+		if err := json.Unmarshal(f.resolved["monitoring"].Request, &request); err != nil {
+			t.Fatal(err)
+		}
+		if got := request.Metrics; got["usual"].Interval.Text != want || got["own"].Interval.Text != "1m" {
+			t.Errorf("%s: got %+v", management, got)
+		}
+	}
+}
+
 func TestASummaryIsNeverExpanded(t *testing.T) {
 	for _, summary := range []string{`{{ query "up" }}`, `{{{`, `a { {{- "b" }} }}`} {
 		quoted, _ := json.Marshal(summary)

@@ -41,6 +41,31 @@ func Settings(c v1alpha1.Capability, platform Platform) (json.RawMessage, error)
 	return json.Marshal(settings)
 }
 
+// ManagedOnly lists the settings that a capability has, and that configure only what Capstan installs itself.
+func ManagedOnly(c v1alpha1.Capability) []string {
+	set := map[field]bool{}
+	switch c := c.(type) {
+	case *v1alpha1.Monitoring:
+		set[spec.at("retention")], set[spec.at("storage")] = c.Spec.Retention != "", c.Spec.Storage != nil
+	case *v1alpha1.Logging:
+		set[spec.at("retention")], set[spec.at("storage")] = c.Spec.Retention != "", c.Spec.Storage != nil
+	case *v1alpha1.SingleSignOn:
+		set[spec.at("upstreams")] = len(c.Spec.Upstreams) > 0
+	case *v1alpha1.Routing:
+		for name, gateway := range c.Spec.Gateways {
+			set[spec.at("gateways", name, "service")] = gateway.Service.Type != "" || len(gateway.Service.Annotations) > 0
+		}
+	}
+	var fields []string
+	for f, given := range set {
+		if given {
+			fields = append(fields, string(f))
+		}
+	}
+	slices.Sort(fields)
+	return fields
+}
+
 // checkDefault checks the names of a map's entries, and the field that picks one of them.
 func checkDefault[T any](p *problems, entriesField, defaultField string, entries map[string]T, chosen string) {
 	for name := range sorted(entries) {

@@ -225,6 +225,9 @@ func (l *loaded) unsupported(field string, reasons map[string]string) error {
 
 // acceptExternal lays what spec.external says over what the provider assumed.
 func (in *installed) acceptExternal() error {
+	for _, field := range capabilities.ManagedOnly(in.capability) {
+		in.warnings = append(in.warnings, field+" has no effect while management is External; set it where the provider is installed")
+	}
 	external := in.context.External
 	if external == nil {
 		return nil

@@ -224,6 +224,30 @@ func TestExternalMergesOverWhatTheProviderAssumes(t *testing.T) {
 	expectFault(t, err, v1alpha1.ReasonInvalidSpec, `spec.external.facts: unknown field "qery"`)
 }
 
+func TestExternalWarnsOfSettingsThatOnlyManagedDelivers(t *testing.T) {
+	for spec, want := range map[string]string{
+		"monitoring: {provider: prometheus, management: External, retention: 3d, storage: {size: 1Gi}, scrapeInterval: 7s}": "spec.retention spec.storage",
+		"logging: {provider: loki, management: External, retention: 3d}":                                                    "spec.retention",
+		"logging: {provider: loki, retention: 3d}":                                                                          "",
+		"routing: {provider: traefik, management: External, domain: a.test, gateways: {a: {service: {type: NodePort}}}}":    "spec.gateways.a.service",
+	} {
+		key, _, _ := strings.Cut(spec, ":")
+		got, err := install(t, declare(t, spec), key)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var fields []string
+		for _, warning := range got.Warnings {
+			if field, _, inert := strings.Cut(warning, " has no effect"); inert {
+				fields = append(fields, field)
+			}
+		}
+		if strings.Join(fields, " ") != want {
+			t.Errorf("%s: got %q, want warnings of %q", spec, got.Warnings, want)
+		}
+	}
+}
+
 func TestInstallRunsOnceForEachInput(t *testing.T) {
 	runtime, counter := newRuntime()
 	definition := define("pki", `uses: ["routing"]`)
