@@ -72,6 +72,7 @@ func (r *results) targets() []target {
 		{f("Idle and restarted with %d: renders", r.Large), atRest(func(s sample) float64 { return float64(s.Renders) }), atMost, 0, ""},
 		{f("Idle and restarted with %d: requests to the registry", r.Large), atRest(func(s sample) float64 { return float64(s.Downloads) }), atMost, 0, ""},
 		{f("One Addon from edit to Ready, while %d wait", r.Waiting), 1000 * r.median(single(stepChangeCrowded, capstan), seconds), under, 100, " ms"},
+		{"Drift, from an edit to its repair", 1000 * r.median(single(stepRepair, capstan), seconds), under, 1000, " ms"},
 		{f("Swap monitoring under %d, over the time to install them", r.Size), ratio(fleet(stepSwap, capstan), fleet(stepInstallMonitored, capstan), seconds), under, 1, "×"},
 		{f("Install %s, over `helm install --wait`", stackChart), ratio(single(stepInstallStack, capstan), single(stepInstallStack, helm), seconds), under, 1, "×"},
 		{"`capstan render` of it, over `helm template`", ratio(single(stepRenderStack, capstan), single(stepRenderStack, helm), seconds), atMost, 1.5, "×"},

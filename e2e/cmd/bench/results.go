@@ -29,6 +29,7 @@ const (
 	stepInstallOne       step = "install the first"
 	stepChangeAlone      step = "change alone"
 	stepChangeCrowded    step = "change while others wait"
+	stepRepair           step = "repair drift while others wait"
 	stepInstallMonitored step = "install with monitoring"
 	stepSwap             step = "swap monitoring"
 	stepRenderStack      step = "render the stack"
@@ -38,7 +39,7 @@ const (
 // steps is the order of the report.
 var steps = []step{
 	stepInstall, stepUpgrade, stepIdle, stepRestart, stepClutter, stepClutteredRestart, stepInstallOne, stepChangeAlone,
-	stepChangeCrowded, stepInstallMonitored, stepSwap, stepRenderStack, stepInstallStack,
+	stepChangeCrowded, stepRepair, stepInstallMonitored, stepSwap, stepRenderStack, stepInstallStack,
 }
 
 // subject is what the samples of one median have in common.

@@ -92,6 +92,7 @@ func installAtScale(s *stand) {
 }
 
 // changeAmongWaiting changes one Addon, first alone and then while more Addons wait than the operator has workers.
+// Last it has its drift repaired.
 func changeAmongWaiting(s *stand) {
 	operator, releases := s.startCapstan(), s.releases()
 	operator.install(stepInstallOne, releases)
@@ -120,8 +121,25 @@ func changeAmongWaiting(s *stand) {
 	})
 	waiting.await(s.waiting)
 	change(stepChangeCrowded)
+	for i := range repeats {
+		s.repairDrift(releases[0], fmt.Sprint("drift ", i))
+	}
 	count, _ := waiting.progress()
 	Expect(count).To(Equal(s.waiting), "Addons that are still waiting")
+}
+
+// repairDrift measures from an edit of a release's ConfigMap until it is as it was.
+func (s *stand) repairDrift(r release, message string) {
+	before := harness.Get[corev1.ConfigMap](s.Env, r.String())
+	repaired := s.track(corev1.SchemeGroupVersion.WithResource("configmaps"), func(u *unstructured.Unstructured) bool {
+		has, _, _ := unstructured.NestedString(u.Object, "data", "message")
+		return u.GetUID() == before.UID && u.GetResourceVersion() != before.ResourceVersion && has == before.Data["message"]
+	})
+	defer repaired.stop()
+	s.measure(stepRepair, func() {
+		s.Patch(before.DeepCopy(), fmt.Sprintf("data: {message: %s}", message))
+		repaired.await(1)
+	})
 }
 
 // swapMonitoring uses External providers, so that it times the move of the Addons and not a stack's installation.
