@@ -89,6 +89,8 @@ var _ = Describe("An Addon", func() {
 	})
 
 	It("runs hooks in order around the objects, holding no worker while one runs", func() {
+		env.Operator.Options.Args = []string{"--concurrency=1"}
+		env.Operator.Restart()
 		addon := env.Addon("web", chart.HookJob("before", "pre-install", sandbox.PodHangs).HookJob("after", "post-install", ""))
 		env.Create(addon)
 		Expect(env.AwaitReason(addon, v1alpha1.ReasonProgressing)).To(ContainSubstring("pre-install hook Job"))
@@ -140,8 +142,10 @@ var _ = Describe("An Addon", func() {
 		db := env.Deploy("db", chart)
 		env.AwaitReady(web)
 
+		By("which a dependent in another namespace does not delay")
+		env.Deploy(env.NewNamespace()+"/stranger", chart, "dependsOn: [{name: db, namespace: "+env.Namespace+"}]")
 		env.Delete(db)
-		Expect(env.AwaitReason(db, v1alpha1.ReasonWaitingForDependents)).To(ContainSubstring("web"))
+		Expect(env.AwaitReason(db, v1alpha1.ReasonWaitingForDependents)).To(And(ContainSubstring("web"), Not(ContainSubstring("stranger"))))
 		env.Delete(web)
 		env.AwaitGone(web, db)
 	})
