@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/object"
@@ -36,6 +37,7 @@ func takeCensus() census {
 		Expect(err).NotTo(HaveOccurred())
 	}
 	reader := metadata.NewForConfigOrDie(env.Sandbox.Config)
+	expiring := expiringJobs() // Listed before and after the rest, because one may come or go meanwhile.
 	var all census
 	for _, list := range lists {
 		version, err := schema.ParseGroupVersion(list.GroupVersion)
@@ -57,7 +59,18 @@ func takeCensus() census {
 			}
 		}
 	}
-	return all
+	return all.without(expiring).without(expiringJobs())
+}
+
+// expiringJobs may be gone by the next census, or be there again after any deploy.
+func expiringJobs() census {
+	var jobs census
+	for _, job := range env.List("batch/v1", object.Job.Kind, client.InNamespace("")) {
+		if object.SelfDeleting(&job) {
+			jobs = append(jobs, resident{Ref: object.RefOf(&job)})
+		}
+	}
+	return jobs
 }
 
 func (c census) where(match func(resident) bool) census {
