@@ -31,6 +31,7 @@ var _ = Describe("Health", func() {
 		deployment := env.Ref("apps/v1", "Deployment", "web")
 		env.Delete(deployment)
 		Eventually(env.List).WithArguments("v1", "Pod").Should(BeEmpty())
+		env.AwaitIdle()
 
 		Expect(env.Capstan("resume", "web", "-n", env.Namespace).OK()).To(ContainSubstring("Addon " + env.Namespace + "/web"))
 		Expect(env.Exists(deployment)).To(BeTrue())

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/kube"
 	"capstan.dev/capstan/internal/model"
 )
 
@@ -150,7 +151,8 @@ func (c *connection) awaitOutcome(ctx context.Context, addon *v1alpha1.Addon) (*
 				events.Stop()
 				return addon, fmt.Errorf("the Addon %s was deleted", model.KeyOf(addon))
 			}
-			if seen, ok := event.Object.(*v1alpha1.Addon); ok {
+			// The API server's cache may begin with the Addon as it was before the request, and so with the last outcome.
+			if seen, ok := event.Object.(*v1alpha1.Addon); ok && kube.Newer(seen.ResourceVersion, addon.ResourceVersion) {
 				if addon = seen; concluded(addon) {
 					break
 				}
