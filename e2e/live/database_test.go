@@ -12,6 +12,7 @@ import (
 
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/e2e/internal/harness"
+	"capstan.dev/capstan/e2e/internal/podsecurity"
 )
 
 // ledgerSpec is all that the app's Addon says. It names nothing of a provider's.
@@ -101,9 +102,12 @@ var _ = Describe("A database", Ordered, Label("database"), func() {
 		declareNetwork()
 		needEnforcement()
 		operator := env.NewNamespace()
-		for _, name := range []string{operator, env.Namespace} {
-			env.Patch(harness.Get[corev1.Namespace](env, name),
-				"metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}")
+		DeferCleanup(func() { remove(podsecurity.Capability("")) })
+		podsecurity.Declare(env, "provider: kubernetes, level: Restricted, mode: Enforce")
+		controller := podsecurity.As(env, podsecurity.ReplicaSetController)
+		for _, namespace := range []string{operator, env.Namespace} {
+			Eventually(controller.Try).WithArguments(podsecurity.Pod(namespace, "RunAsRoot")).
+				Should(ContainSubstring("RunAsRoot"))
 		}
 		denyAll = env.Apply(`
 			apiVersion: networking.k8s.io/v1
