@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 
+	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/e2e/internal/harness"
 	"capstan.dev/capstan/e2e/internal/process"
 )
@@ -28,12 +30,24 @@ type browser struct {
 	addresses map[string]string
 }
 
+// newBrowser returns one whose names lead to the routing provider in effect.
 func newBrowser() *browser {
 	GinkgoHelper()
-	const gateway = "traefik/traefik-public"
-	b := &browser{addresses: map[string]string{
-		domain + ":80": reach(gateway, "80"), domain + ":443": reach(gateway, "443"),
-	}}
+	return newBrowserAt(harness.Get[v1alpha1.Routing](env, v1alpha1.CapabilityName).Status.Provider)
+}
+
+// newBrowserAt returns one whose names lead to the address that Routing's status gives for a provider. Only Traefik
+// is reached on a cluster other than the sandbox's.
+func newBrowserAt(provider string) *browser {
+	GinkgoHelper()
+	b := &browser{addresses: map[string]string{}}
+	for _, port := range []string{"80", "443"} {
+		if env.OnRealNode() {
+			b.addresses[domain+":"+port] = net.JoinHostPort(gatewayAddress(provider), port)
+		} else {
+			b.addresses[domain+":"+port] = reach("traefik/traefik-public", port)
+		}
+	}
 	roots := x509.NewCertPool()
 	authority := harness.Get[corev1.Secret](env, harness.OperatorNamespace+"/capstan-ca-internal")
 	Expect(roots.AppendCertsFromPEM(authority.Data["ca.crt"])).To(BeTrue())
@@ -44,6 +58,16 @@ func newBrowser() *browser {
 	}}
 	DeferCleanup(b.CloseIdleConnections)
 	return b
+}
+
+func gatewayAddress(provider string) string {
+	GinkgoHelper()
+	current, i := harness.Get[v1alpha1.Routing](env, v1alpha1.CapabilityName), 0
+	env.Await(current, "give an address of "+provider, func() bool {
+		i = slices.IndexFunc(current.Status.Addresses, func(a v1alpha1.GatewayAddress) bool { return a.Provider == provider })
+		return i >= 0
+	})
+	return current.Status.Addresses[i].Address
 }
 
 func (b *browser) dial(ctx context.Context, network, target string) (net.Conn, error) {

@@ -60,10 +60,3 @@ var _ = Describe("Twenty upgrades under 100 requests a second", Ordered, Continu
 	// How many are lost is a matter of timing, so it is reported and not judged.
 	It("all take effect without it", func() { upgradeUnderLoad() })
 })
-
-// failed returns how many requests have failed so far.
-func (l *load) failed() int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.failures)
-}

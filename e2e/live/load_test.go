@@ -3,6 +3,8 @@ package live_test
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"strings"
 	"sync"
 	"time"
 
@@ -39,23 +41,77 @@ func every(interval time.Duration, f func()) (stop func()) {
 type load struct {
 	stop func()
 
-	mu       sync.Mutex
-	sent     int
-	failures []string
+	mu      sync.Mutex
+	browser *browser
+	sent    int
+	losses  []*loss
 }
 
+// loss is the requests that failed in one way, with the times at which the first and the last of them were sent.
+type loss struct {
+	kind        string
+	count       int
+	first, last time.Time
+}
+
+func (l *loss) String() string {
+	const clock = "15:04:05.0"
+	return fmt.Sprintf("%d from %s to %s: %s", l.count, l.first.Format(clock), l.last.Format(clock), l.kind)
+}
+
+// startLoad gets a page again and again.
 func startLoad(url string, perSecond int) *load {
 	GinkgoHelper()
-	l, b := &load{}, newBrowser()
-	l.stop = every(time.Second/time.Duration(perSecond), func() {
+	return startRequests(perSecond, func(b *browser) error {
 		_, err := b.get(url)
+		return err
+	})
+}
+
+func startRequests(perSecond int, request func(*browser) error) *load {
+	GinkgoHelper()
+	l := &load{browser: newBrowser()}
+	l.stop = every(time.Second/time.Duration(perSecond), func() {
 		l.mu.Lock()
-		defer l.mu.Unlock()
-		if l.sent++; err != nil {
-			l.failures = append(l.failures, fmt.Sprintf("%s: %v", time.Now().Format(time.TimeOnly), err))
-		}
+		b, at := l.browser, time.Now()
+		l.mu.Unlock()
+		l.note(at, request(b))
 	})
 	return l
+}
+
+// moveTo has another browser send the requests from now on. Those under way end where they began.
+func (l *load) moveTo(b *browser) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.browser = b
+}
+
+// clientAddress differs between failures of one kind.
+var clientAddress = regexp.MustCompile(`[\d.]+:\d+-(>|\\u003e)`)
+
+// lull is the time without a failure of some kind, after which the next one counts as a new loss.
+const lull = 5 * time.Second
+
+func (l *load) note(at time.Time, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.sent++; err == nil {
+		return
+	}
+	kind := clientAddress.ReplaceAllString(strings.TrimSpace(err.Error()), "")
+	for _, known := range l.losses {
+		if known.kind == kind && at.Sub(known.last) < lull {
+			known.count++
+			if at.Before(known.first) {
+				known.first = at
+			} else if at.After(known.last) {
+				known.last = at
+			}
+			return
+		}
+	}
+	l.losses = append(l.losses, &loss{kind: kind, count: 1, first: at, last: at})
 }
 
 // count returns how many requests have ended so far.
@@ -65,9 +121,23 @@ func (l *load) count() int {
 	return l.sent
 }
 
-// end stops the load, reports its figures, and returns the failures.
-func (l *load) end() []string {
+// failed returns how many requests have failed so far.
+func (l *load) failed() (failed int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, lost := range l.losses {
+		failed += lost.count
+	}
+	return failed
+}
+
+// end stops the load, reports its figures, and returns a line for each loss.
+func (l *load) end() (losses []string) {
 	l.stop()
-	AddReportEntry("Load", fmt.Sprintf("%d of %d requests failed", len(l.failures), l.sent))
-	return l.failures
+	for _, lost := range l.losses {
+		losses = append(losses, lost.String())
+	}
+	total := fmt.Sprintf("%d of %d requests failed", l.failed(), l.sent)
+	AddReportEntry("Load", strings.Join(append([]string{total}, losses...), "\n"))
+	return losses
 }
