@@ -22,6 +22,26 @@ const leanStack = `{config: {grafana: {expose: false}}, components: {stack: {val
 	nodeExporter: {enabled: false}, prometheus-node-exporter: {enabled: false}, defaultRules: {create: false},
 	kubelet: {enabled: false}, kubeApiServer: {enabled: false}, coreDns: {enabled: false}}}}}`
 
+// scraperVersion is the Prometheus that conda-forge has, so that specs which only need scrapes need no build of it.
+const scraperVersion = "v2.34.0"
+
+// declareMonitoring brings up prometheusStack with only its operator and Prometheus, until the container ends.
+func declareMonitoring() {
+	GinkgoHelper()
+	need(scraper)
+	declareBase()
+	settings := strings.Replace(leanStack, "values: {", `values: {
+		alertmanager: {enabled: false}, prometheus: {prometheusSpec: {image: {tag: `+scraperVersion+`}}},
+		prometheusOperator: {admissionWebhooks: {certManager: {enabled: true}, patch: {enabled: false}}},`, 1)
+	monitoring := &v1alpha1.Monitoring{}
+	env.Keep(func() {
+		declare(monitoring,
+			"{provider: prometheus, scrapeInterval: 10s, providerSettings: {prometheus: "+oneLine(settings)+"}}")
+	})
+	DeferCleanup(remove, monitoring)
+	env.AwaitReady(monitoring)
+}
+
 var _ = Describe("Monitoring", Ordered, Label("monitoring"), func() {
 	var (
 		monitoring       = &v1alpha1.Monitoring{}

@@ -49,6 +49,10 @@ var (
 		"quay.io/prometheus/alertmanager:v0.34.0",
 		"ghcr.io/jkroepke/kube-webhook-certgen:1.8.7",
 	}}
+	// scraper is the least of that stack, which declareMonitoring runs.
+	scraper = program{prometheus.charts, []string{
+		prometheus.images[0], prometheus.images[1], "quay.io/prometheus/prometheus:" + scraperVersion,
+	}}
 	victoriaMetrics = program{[]string{"victoria-metrics-operator", "victoria-metrics-k8s-stack"}, []string{
 		"docker.io/victoriametrics/operator:v0.74.0",
 		"docker.io/victoriametrics/operator:config-reloader-v0.74.0",
@@ -73,7 +77,7 @@ var (
 	minio = program{nil, []string{"quay.io/minio/minio:RELEASE.2025-01-20T14-49-07Z"}}
 
 	programs = []program{
-		podinfo, traefik, dex, oauth2Proxy, kubeRouter, certManager, prometheus, victoriaMetrics,
+		podinfo, traefik, dex, oauth2Proxy, kubeRouter, certManager, prometheus, scraper, victoriaMetrics,
 		cloudNativePG, kyverno, velero, minio,
 	}
 )
