@@ -100,7 +100,9 @@ type Workload struct {
 	withoutPreStop []string
 	// emptiesOnUpgrade says that a rollout stops its last pod before a new one is ready.
 	emptiesOnUpgrade bool
-	hostNetwork      bool
+	// needlesslyUnavailable is the maxUnavailable that makes it do so, if nothing else speaks against 0.
+	needlesslyUnavailable string
+	hostNetwork           bool
 	// images are those of its containers, init containers included.
 	images []string
 }
@@ -288,7 +290,9 @@ func (a *App) add(u *unstructured.Unstructured) (*Workload, error) {
 			w.withoutPreStop = append(w.withoutPreStop, c.Name)
 		}
 	}
-	w.emptiesOnUpgrade = emptiesOnUpgrade(u)
+	if w.emptiesOnUpgrade = emptiesOnUpgrade(u); w.emptiesOnUpgrade {
+		w.needlesslyUnavailable = needlesslyUnavailable(u)
+	}
 	w.annotations, _, _ = unstructured.NestedNullCoercingStringMap(content, "metadata", "annotations")
 	w.Selector, _, _ = unstructured.NestedStringMap(u.Object, "spec", "selector", "matchLabels")
 	// A custom kind's selector may be about something other than its pods.

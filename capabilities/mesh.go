@@ -36,6 +36,10 @@ func mtlsOf(c *v1alpha1.ServiceMesh) v1alpha1.MTLSMode {
 	return cmp.Or(c.Spec.MTLS, v1alpha1.MTLSStrict)
 }
 
+func (mesh) validateSettings(c v1alpha1.Capability, p *problems) {
+	p.drain(spec.at("drain"), c.(*v1alpha1.ServiceMesh).Spec.Drain)
+}
+
 func (mesh) settings(c v1alpha1.Capability, _ Platform) (document, error) {
 	return v1alpha1.ServiceMeshSettings{MTLS: mtlsOf(c.(*v1alpha1.ServiceMesh))}, nil
 }
@@ -228,7 +232,6 @@ func (r *resolver) meshPorts(w *Workload, inbounds []resolvedInbound, sameNamesp
 
 // The rules that do not apply to this kind.
 
-func (mesh) validateSettings(v1alpha1.Capability, *problems)        {}
 func (mesh) managedOnly(v1alpha1.Capability) []field                { return nil }
 func (mesh) secrets(v1alpha1.Capability) map[string]SecretRef       { return nil }
 func (mesh) reservedHosts(v1alpha1.Capability, Platform) []string   { return nil }

@@ -69,6 +69,11 @@ type ServiceMeshSettings struct {
 	// The default is Strict.
 	// +optional
 	MTLS MTLSMode `json:"mtls,omitempty"`
+	// Drain keeps each meshed pod behind a Service serving for this long after it is told to stop, as Routing's drain
+	// does for routed pods. A swap, which restarts them all, waits as long between its phases. At most 1h. Changing it
+	// restarts those pods.
+	// +optional
+	Drain Duration `json:"drain,omitempty"`
 	// Require puts every Addon of some namespaces in the mesh, whether it asks or not.
 	// +optional
 	Require *Requirement `json:"require,omitempty"`

@@ -70,6 +70,15 @@ spec:
             description: ServiceMeshSpec chooses a provider, and holds the settings
               that every provider understands.
             properties:
+              drain:
+                description: |-
+                  Drain keeps each meshed pod behind a Service serving for this long after it is told to stop, as Routing's drain
+                  does for routed pods. A swap, which restarts them all, waits as long between its phases. At most 1h. Changing it
+                  restarts those pods.
+                maxLength: 24
+                minLength: 2
+                pattern: ^([0-9]{1,5}d)?([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,5}s)?$
+                type: string
               external:
                 description: External describes an installation that Capstan did not
                   make. It is ignored while management is Managed.

@@ -111,28 +111,89 @@ func TestDrainKeepsRoutedPodsServing(t *testing.T) {
 	}
 }
 
-func TestDrainSaysWhenARolloutLeavesNoPod(t *testing.T) {
+func TestDrainKeepsARolloutFromLeavingNoPodOrSaysSo(t *testing.T) {
+	const (
+		stopsFirst = "replicas: 1, strategy: {rollingUpdate: {maxUnavailable: 1}}"
+		plain      = "containers: [{name: a}]"
+		apart      = ", affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: a}]}}"
+	)
 	for _, c := range []struct {
-		kind, spec string
-		warns      bool
+		kind, spec, pod string
+		surges, warns   bool
 	}{
-		{"Deployment", "replicas: 1", false},
-		{"Deployment", "replicas: 1, strategy: {rollingUpdate: {maxUnavailable: 1}}", true},
-		{"Deployment", "replicas: 2, strategy: {rollingUpdate: {maxUnavailable: 1}}", false},
-		{"Deployment", "replicas: 2, strategy: {rollingUpdate: {maxUnavailable: 100%}}", true},
-		{"Deployment", "strategy: {rollingUpdate: {maxUnavailable: 1}}", false},
-		{"Deployment", "replicas: 3, strategy: {type: Recreate}", true},
-		{"StatefulSet", "replicas: 1", true},
-		{"StatefulSet", "replicas: 2", false},
+		{kind: "Deployment", spec: "replicas: 1", pod: plain},
+		{kind: "Deployment", spec: "replicas: 2, strategy: {rollingUpdate: {maxUnavailable: 1}}", pod: plain},
+		{kind: "Deployment", spec: "strategy: {rollingUpdate: {maxUnavailable: 1}}", pod: plain},
+		{kind: "StatefulSet", spec: "replicas: 2", pod: plain},
+
+		{"Deployment", stopsFirst, plain, true, false},
+		{"Deployment", stopsFirst, "containers: [{name: a, lifecycle: {preStop: {sleep: {seconds: 1}}}}]", true, false},
+		{"Deployment", "replicas: 2, strategy: {rollingUpdate: {maxUnavailable: 100%}}", plain, true, false},
+
+		{"Deployment", "replicas: 1, strategy: {rollingUpdate: {maxUnavailable: 1, maxSurge: 0}}", plain, false, true},
+		{"Deployment", "replicas: 1, strategy: {rollingUpdate: {maxUnavailable: 1, maxSurge: 0%}}", plain, false, true},
+		{"Deployment", stopsFirst, plain + ", volumes: [{name: a, persistentVolumeClaim: {claimName: a}}]", false, true},
+		{"Deployment", stopsFirst, plain + ", volumes: [{name: a, hostPath: {path: /a}}]", false, true},
+		{"Deployment", stopsFirst, "containers: [{name: a, ports: [{containerPort: 80, hostPort: 80}]}]", false, true},
+		{"Deployment", stopsFirst, plain + ", hostNetwork: true", false, true},
+		{"Deployment", stopsFirst, plain + apart, false, true},
+		{"Deployment", "replicas: 3, strategy: {type: Recreate}", plain, false, true},
+		{"StatefulSet", "replicas: 1", plain, false, true},
 	} {
-		template := strings.Replace(workloadBehindService("apps/v1", c.kind, "app: web", "containers: [{name: a}]"),
+		template := strings.Replace(workloadBehindService("apps/v1", c.kind, "app: web", c.pod),
 			"template: {", c.spec+", template: {", 1)
 		f := newFixture(t, map[string]string{"templates/app.yaml": template})
+		f.declare(routing)
+		own := strategyOf(f.deployed(f.compile(fromMirror+routed, nil)))
 		f.declare(draining("5s"))
-		warnings := f.compile(fromMirror+routed, nil).Warnings
-		if strings.Contains(jsonOf(warnings), c.kind+"/web stops its last pod") != c.warns {
-			t.Errorf("a %s with %s has the warnings %q", c.kind, c.spec, warnings)
+		b := f.compile(fromMirror+routed, nil)
+		if strings.Contains(jsonOf(b.Warnings), c.kind+"/web stops its last pod") != c.warns {
+			t.Errorf("%+v has the warnings %q", c, b.Warnings)
 		}
+		workload, want := f.deployed(b), own
+		if c.surges {
+			want = `{"rollingUpdate":{"maxUnavailable":0}}`
+		}
+		if got := strategyOf(workload); got != want {
+			t.Errorf("%+v has the strategy %s", c, got)
+		}
+		if b.Pods[0].Drain.RemoveFrom(workload); strategyOf(workload) != own {
+			t.Errorf("%+v has the strategy %s once the drain is taken out", c, strategyOf(workload))
+		}
+	}
+}
+
+func strategyOf(workload *unstructured.Unstructured) string {
+	strategy, _, _ := unstructured.NestedMap(workload.Object, "spec", "strategy")
+	return jsonOf(strategy)
+}
+
+func TestAMeshsDrainCoversThePodsThatServeInIt(t *testing.T) {
+	const (
+		meshed   = "integrations: {mesh: {}}"
+		excluded = "integrations: {mesh: {exclude: {web: {workload: web}}}}"
+		both     = "integrations: {mesh: {}, routing: {routes: {web: {service: web, port: 80}}}}"
+	)
+	for name, c := range map[string]struct {
+		labels, integrations, ofMesh string
+		want                         int64
+	}{
+		"one with no route":             {"app: web", meshed, "20s", 20},
+		"none while it is not set":      {"app: web", meshed, "0s", 0},
+		"none behind no Service":        {"app: worker", meshed, "20s", 0},
+		"none that is excluded":         {"app: web", excluded, "20s", 0},
+		"a routed one, if it is longer": {"app: web", both, "20s", 20},
+		"and not if it is shorter":      {"app: web", both, "2s", 5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, map[string]string{
+				"templates/app.yaml": workloadBehindService("apps/v1", "Deployment", c.labels, "containers: [{name: a}]"),
+			})
+			f.declare(draining("5s"), capability("ServiceMesh", "provider: linkerd, drain: "+c.ofMesh))
+			if b := f.compile(fromMirror+c.integrations, nil); b.Pods[0].Drain.Seconds != c.want {
+				t.Errorf("got %s, want a drain of %d s", jsonOf(b.Pods), c.want)
+			}
+		})
 	}
 }
 

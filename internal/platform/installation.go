@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/capabilities"
 	"capstan.dev/capstan/internal/fault"
 	"capstan.dev/capstan/internal/model"
 	"capstan.dev/capstan/internal/object"
@@ -31,6 +32,8 @@ type Installation struct {
 	Warnings []string
 	// WarmUp is how long the provider may take to act on an Addon's objects.
 	WarmUp time.Duration
+	// Drain is how long the pods that a swap replaces go on serving.
+	Drain time.Duration
 	// Rejected says, by an Addon's namespace/name, why its share was left out of the provider's Aggregate.
 	Rejected map[string]error
 
@@ -74,7 +77,7 @@ func Install(
 	in := Installation{
 		Provider: revision.Provider, External: capability.CommonSpec().Management == v1alpha1.ManagementExternal,
 		Description: description, Gateways: out.Gateways, Warnings: out.Warnings, WarmUp: out.WarmUp,
-		Rejected: out.Rejected, output: out,
+		Drain: capabilities.SwapDrain(capability), Rejected: out.Rejected, output: out,
 	}
 	for _, c := range out.Components {
 		in.Components = append(in.Components, Component{Component: c, digest: rollout.ComponentDigest(c.Addon)})

@@ -1316,6 +1316,11 @@ import (
 }
 
 #ServiceMeshSpec: {
+	// Drain keeps each meshed pod behind a Service serving for this long after it is told to stop, as Routing's
+	// drain does for routed pods. A swap, which restarts them all, waits as long between its phases. At most 1h.
+	// Changing it restarts those pods.
+	drain?: string & strings.MinRunes(2) & strings.MaxRunes(24) & =~#"^([0-9]{1,5}d)?([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,5}s)?$"#
+
 	// External describes an installation that Capstan did not make. It is ignored while management is Managed.
 	external?: #ExternalProvider
 

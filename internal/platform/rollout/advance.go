@@ -28,6 +28,9 @@ type Situation struct {
 	// Cold says that the target acts on an Addon's objects only after a while, and that this has not passed since the
 	// last Addon moved.
 	Cold bool
+	// Draining says that pods go on serving after they are replaced, and that this time has not passed since the last
+	// Addon of the phase arrived.
+	Draining bool
 }
 
 // Obstacle is what a rollout is waiting for.
@@ -49,6 +52,8 @@ const (
 	Unretired
 	// WarmingUp waits for the target to take over from the leaving provider, or for spec.swap.retire.
 	WarmingUp
+	// Draining waits for the pods that a phase has replaced to stop serving. The next would cut them off.
+	Draining
 	// Retiring waits for the caller to remove the components that are no longer needed.
 	Retiring
 )
@@ -134,6 +139,9 @@ func (s *State) step(seen Situation) Wait {
 		return s.awaitRetirement(seen)
 	}
 	wait := s.moveInBatches(seen)
+	if wait.For == None && seen.Draining && len(s.Swap.Batch) > 0 && (s.Swap.Relax || s.Leaving() != nil) {
+		return Wait{For: Draining}
+	}
 	if wait.For == None && s.Swap.Phase == v1alpha1.SwapRetiring && !seen.Retired {
 		return Wait{For: Retiring}
 	}

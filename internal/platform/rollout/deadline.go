@@ -24,6 +24,8 @@ type Deadlines struct {
 	provider deadline
 	// warmUp is for the target to take over from the leaving provider.
 	warmUp deadline
+	// drain is for the pods that a phase has replaced.
+	drain deadline
 }
 
 // deadline is when the wait for a goal ends.
@@ -102,11 +104,32 @@ func (d *Deadlines) WarmUp(now time.Time, s *State, wait Wait, warmUp time.Durat
 	return max(d.warmUp.at.Sub(now), time.Millisecond)
 }
 
+// Draining reports whether the pods that the current phase replaces, which serve on for drain, may still do so.
+func (d *Deadlines) Draining(now time.Time, s *State, drain time.Duration) bool {
+	begun := s.Swap != nil && d.drain.goal == s.Swap.goal()
+	return drain > 0 && (!begun || now.Before(d.drain.at))
+}
+
+// Drain times a wait for Draining, and returns how much of it is left. Any other wait makes it begin anew.
+func (d *Deadlines) Drain(now time.Time, s *State, wait Wait, drain time.Duration) time.Duration {
+	if wait.For != Draining {
+		d.drain = deadline{}
+		return 0
+	}
+	if d.drain.goal != s.Swap.goal() {
+		d.drain = deadline{goal: s.Swap.goal(), at: now.Add(min(drain, longestWait))}
+	}
+	return max(d.drain.at.Sub(now), time.Millisecond)
+}
+
+// goal tells one phase of one rollout from any other.
+func (s *Swap) goal() string { return s.To + string(s.Phase) }
+
 // Start gives a deadline to what Advance waits for, unless it has one. It returns how long it is until the first
 // ends, or 0 for a wait that has none or is Overdue.
 func (d *Deadlines) Start(now time.Time, s *State, wait Wait) time.Duration {
 	if wait.For == Installing || wait.For == Retiring {
-		if goal := s.Swap.To + string(s.Swap.Phase); d.provider.goal != goal {
+		if goal := s.Swap.goal(); d.provider.goal != goal {
 			d.provider = deadline{goal: goal, at: now.Add(longestWait)}
 		}
 		return max(d.provider.at.Sub(now), 0)

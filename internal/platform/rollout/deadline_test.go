@@ -130,6 +130,46 @@ func TestTheOldProviderServesUntilTheNewOneHasWarmedUp(t *testing.T) {
 	}
 }
 
+const drain = 10 * time.Second
+
+// drainAt runs the rollout, as the controller does at a moment, until it waits for something other than Addons. It
+// returns when the controller would look again.
+func (w *world) drainAt(d *Deadlines, now time.Time) time.Duration {
+	w.Helper()
+	for {
+		w.seen.Draining = d.Draining(now, w.state, drain)
+		w.advance()
+		if left := d.Drain(now, w.state, w.wait, drain); w.wait.For != Moving {
+			return left
+		}
+		w.followAll()
+	}
+}
+
+// A replaced pod is still called for a moment, and calls others. The next phase would have either call refused.
+func TestEachPhaseOfAMeshSwapWaitsForTheOldPodsToDrain(t *testing.T) {
+	g, w, d, now := NewWithT(t), newWorld(t, v1alpha1.KeyMesh, 3), &Deadlines{}, time.Now()
+	w.aim("b1")
+	for _, phase := range []v1alpha1.SwapPhase{v1alpha1.SwapRelaxing, v1alpha1.SwapMoving, v1alpha1.SwapTightening} {
+		g.Expect(w.drainAt(d, now)).To(Equal(drain))
+		g.Expect(w.drainAt(d, now.Add(drain-time.Second))).To(Equal(time.Second))
+		w.expectWait(Draining)
+		g.Expect(w.state.Swap.Phase).To(Equal(phase))
+		now = now.Add(drain)
+	}
+	g.Expect(w.drainAt(d, now)).To(BeZero())
+	w.expectEnd("b1")
+}
+
+func TestOnlyASwapThatReplacesPodsWaitsForThemToDrain(t *testing.T) {
+	for to, addons := range map[string]int{"a2": 3, "b1": 0} {
+		w := newWorld(t, v1alpha1.KeyMesh, addons)
+		w.aim(to)
+		w.drainAt(&Deadlines{}, time.Now())
+		w.expectEnd(to)
+	}
+}
+
 func TestAProviderThatIsRetiredBeforehandDoesNotOverlap(t *testing.T) {
 	w := newWorld(t, v1alpha1.KeyMonitoring, 1)
 	w.seen.Steering.Retire = "a"

@@ -18,4 +18,6 @@ func TestADrainHasBounds(t *testing.T) {
 	}
 	expectFault(t, validate("1h1s"), v1alpha1.ReasonInvalidSpec, "spec.drain: must be at most 1h")
 	expectFault(t, validate("500ms"), v1alpha1.ReasonInvalidSpec, `spec.drain: "500ms" is no duration`)
+	ofMesh := capabilities.ValidateSettings(capability(t, "mesh", "{drain: 2h}"))
+	expectFault(t, ofMesh, v1alpha1.ReasonInvalidSpec, "spec.drain: must be at most 1h")
 }
