@@ -4,7 +4,13 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"reflect"
 	"testing"
+
+	"github.com/google/cel-go/cel"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
 
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/cli/offline"
@@ -28,11 +34,16 @@ func TestIstioKeepsAPortStrictThatIsPlaintextOnAnotherWorkload(t *testing.T) {
 	}
 }
 
+const (
+	strict       = `{"mtls": "Strict"}`
+	linkerdPeers = `{"identity": {"namespace": "linkerd"}}`
+)
+
 // meshed integrates the one workload Job/db, which serves 7000 as peer, under a Strict mesh.
 func meshed(t *testing.T, folder, annotations string) result {
 	t.Helper()
 	return call(t, folder, cue.Integrate,
-		arguments{peers: `{"identity": {"namespace": "linkerd"}}`, request: fmt.Sprintf(`{
+		arguments{settings: strict, peers: linkerdPeers, request: fmt.Sprintf(`{
 		"mtls": "Strict", "selector": {"addon": "web"}, "restricted": false, "sameNamespace": true, "excluded": [],
 		"workloads": [{"id": "Job/db", "objectName": "db", "selector": {"app": "db"}, "annotations": %s, "ports": [
 			{"objectName": "db", "number": 7000, "name": "peer", "plaintext": false, "namespaces": []}]}]}`, annotations)})
@@ -114,6 +125,68 @@ func TestLinkerdsCertificatesChainToWhatTheChartIsToldToTrust(t *testing.T) {
 		}
 		if issuer := host == ""; pair.Leaf.IsCA != issuer {
 			t.Errorf("%s is an authority: %t, want %t", from.Name, pair.Leaf.IsCA, issuer)
+		}
+	}
+}
+
+// Linkerd watches each kind apart, so a Server that began to deny could be heard of before the policy that admits.
+func TestLinkerdAdmitsTheCallersOfARelaxedAddonBeforeItIsTightened(t *testing.T) {
+	objects := func(platform, addon string) map[string]*unstructured.Unstructured {
+		return call(t, "mesh/linkerd", cue.Integrate, arguments{
+			settings: fmt.Sprintf(`{"mtls": %q}`, platform), peers: linkerdPeers, request: fmt.Sprintf(`{
+			"mtls": %q, "restricted": %t, "sameNamespace": true, "excluded": [], "workloads": [
+				{"id": "Deployment/db", "selector": {"app": "db"}, "ports": [
+					{"objectName": "db", "number": 7000, "plaintext": false, "namespaces": ["shop"]}]}]}`,
+				addon, addon == "Strict"),
+		}).Objects
+	}
+	tight, relaxed := objects("Strict", "Strict"), objects("Strict", "Permissive")
+	permissive := objects("Permissive", "Permissive")
+	for _, key := range []string{"callers/db", "policy/db"} {
+		if tight[key] == nil || !reflect.DeepEqual(relaxed[key], tight[key]) || permissive[key] != nil {
+			t.Errorf("%s: Strict has %v, relaxed %v, and Permissive %v", key, tight[key], relaxed[key], permissive[key])
+		}
+	}
+}
+
+// The validator fails closed, so whatever it is asked about cannot be written while Linkerd is down.
+func TestLinkerdsValidatorIsNotAskedAboutAGatewaysRoutes(t *testing.T) {
+	var patch admissionv1.ValidatingWebhookConfiguration
+	component := call(t, "mesh/linkerd", cue.Install, arguments{}).Components["control-plane"]
+	if err := yaml.UnmarshalStrict([]byte(component.Patches[0].Patch), &patch); err != nil {
+		t.Fatal(err)
+	}
+	language, err := cel.NewEnv(cel.Variable("request", cel.DynType), cel.Variable("object", cel.DynType))
+	if err != nil {
+		t.Fatal(err)
+	}
+	checked, issues := language.Compile(patch.Webhooks[0].MatchConditions[0].Expression)
+	if issues.Err() != nil {
+		t.Fatal(issues.Err())
+	}
+	condition, err := language.Program(checked)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const gatewayAPI = "gateway.networking.k8s.io"
+	for _, c := range []struct {
+		group, spec string
+		asked       bool
+	}{
+		{gatewayAPI, `{}`, false},
+		{gatewayAPI, `{parentRefs: [{name: public}]}`, false},
+		{gatewayAPI, `{parentRefs: [{group: ` + gatewayAPI + `, kind: Gateway}]}`, false},
+		{gatewayAPI, `{parentRefs: [{name: public}, {group: "", kind: Service}]}`, true},
+		{gatewayAPI, `{parentRefs: [{group: policy.linkerd.io, kind: Server}]}`, true},
+		{"policy.linkerd.io", `{}`, true},
+	} {
+		var review map[string]any
+		text := fmt.Appendf(nil, `{request: {resource: {group: %s}}, object: {spec: %s}}`, c.group, c.spec)
+		if err := yaml.Unmarshal(text, &review); err != nil {
+			t.Fatal(err)
+		}
+		if got, _, err := condition.Eval(review); err != nil || got.Value() != c.asked {
+			t.Errorf("%+v gives %v, %v", c, got, err)
 		}
 	}
 }

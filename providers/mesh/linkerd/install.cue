@@ -90,6 +90,22 @@ import "encoding/yaml"
 			proxyInjector: objectSelector: matchLabels: "linkerd.io/inject": "enabled"
 		}
 
+		// The policy validator is asked about every route of the Gateway API. While it is down, or not up yet, that
+		// would stop every write of a gateway's routes.
+		patches: [{
+			target: {kind: "ValidatingWebhookConfiguration", name: "linkerd-policy-validator-webhook-config"}
+			patch: yaml.Marshal({webhooks: [{
+				name: "linkerd-policy-validator.linkerd.io"
+				matchConditions: [{
+					name: "not-only-for-gateways"
+					expression: """
+						request.resource.group != 'gateway.networking.k8s.io' || has(object.spec.parentRefs) &&
+						object.spec.parentRefs.exists(p, has(p.group) && p.group != 'gateway.networking.k8s.io')
+						"""
+				}]
+			}]})
+		}]
+
 		integrations: monitoring: metrics: {
 			destination: {workload: "linkerd-destination", port: "dest-admin"}
 			policy: {workload: "linkerd-destination", port: "policy-admin"}

@@ -10,6 +10,7 @@ import (
 	in: _
 	let R = in.request
 	let Namespace = in.addon.namespace
+	let Relaxed = R.mtls != in.settings.mtls
 	let Domain = "serviceaccount.identity.\(in.peers.identity.namespace).\(in.config.clusterDomain)"
 	let Own = [
 		if R.sameNamespace {"*.\(Namespace).\(Domain)"},
@@ -74,7 +75,9 @@ import (
 			}
 		}
 
-		if R.restricted && !p.plaintext {
+		// They only admit, so a relaxed Addon has them too. Linkerd watches each kind apart, and would refuse callers
+		// for a moment if it heard of a Server's deny before it heard of these.
+		if (R.restricted || Relaxed) && !p.plaintext {
 			// The ports that only the app itself may call share one list of callers.
 			let Callers = [if len(p.namespaces) > 0 {p.objectName}, in.addon.objectName][0]
 
