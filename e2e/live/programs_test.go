@@ -74,11 +74,17 @@ var (
 		"docker.io/velero/velero:v1.18.1",
 		"docker.io/velero/velero-plugin-for-aws:v1.14.2",
 	}}
+	linkerd = program{[]string{"linkerd-crds", "linkerd-control-plane"}, []string{
+		"cr.l5d.io/linkerd/controller:edge-26.8.3", "cr.l5d.io/linkerd/proxy:edge-26.8.3",
+	}}
+	istioAmbient = program{[]string{"istio-base", "istio-cni", "istiod", "ztunnel"}, []string{
+		"docker.io/istio/pilot:1.30.3", "docker.io/istio/install-cni:1.30.3", "docker.io/istio/ztunnel:1.30.3",
+	}}
 	minio = program{nil, []string{"quay.io/minio/minio:RELEASE.2025-01-20T14-49-07Z"}}
 
 	programs = []program{
 		podinfo, traefik, dex, oauth2Proxy, kubeRouter, certManager, prometheus, scraper, victoriaMetrics,
-		cloudNativePG, kyverno, velero, minio,
+		cloudNativePG, kyverno, velero, minio, linkerd, istioAmbient,
 	}
 )
 

@@ -73,16 +73,17 @@ func (s twoServices) expectUnedited() {
 	Expect([]int64{s.frontend.Generation, s.backend.Generation}).To(HaveEach(BeEquivalentTo(1)))
 }
 
+const orderText = "one teapot"
+
 // order sends one request through the gateway and the frontend to the backend. It is a POST, which neither the browser
 // nor the frontend repeats once sent. The frontend answers 200 whatever became of its call, so the body is judged.
 func order(b *browser) error {
-	const text = "one teapot"
-	page, err := read(b.Post(shopURL+"/echo", "text/plain", strings.NewReader(text)))
+	page, err := read(b.Post(shopURL+"/echo", "text/plain", strings.NewReader(orderText)))
 	if err != nil {
 		return err
 	}
 	var answers []string
-	if json.Unmarshal([]byte(page), &answers) != nil || !slices.Equal(answers, []string{text}) {
+	if json.Unmarshal([]byte(page), &answers) != nil || !slices.Equal(answers, []string{orderText}) {
 		return fmt.Errorf("the frontend answered %s", strings.Join(strings.Fields(page), " "))
 	}
 	return nil
