@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"capstan.dev/capstan/apis/v1alpha1"
 )
 
@@ -104,6 +106,33 @@ func (b *Binding) meshes() []*Provider {
 	return b.platform.Offers[v1alpha1.KeyMesh].running()
 }
 
+// tunnelPorts returns, sorted, those of the meshes that the app's pods may be in.
+func (b *Binding) tunnelPorts() (ports []int32) {
+	for _, mesh := range b.meshes() {
+		for _, number := range mesh.TunnelPorts {
+			ports = withSorted(ports, number)
+		}
+	}
+	return ports
+}
+
+// OriginProbes is that of the network rule which admits the kubelet's probes under a mesh.
+const OriginProbes = "mesh.probes"
+
+// probeRules admits the kubelet's probes where a mesh changes their source. A network lets the node in by its address.
+func (b *Binding) probeRules() []rule {
+	var from []peer
+	for _, mesh := range b.meshes() {
+		for _, cidr := range mesh.ProbeSources {
+			from = append(from, cidrPeer(cidr))
+		}
+	}
+	if len(from) == 0 {
+		return nil
+	}
+	return []rule{{Origin: OriginProbes, Peers: from, Ports: []rulePort{{Protocol: corev1.ProtocolTCP}}}}
+}
+
 type meshRequest struct {
 	MTLS            v1alpha1.MTLSMode `json:"mtls"`
 	Selector        map[string]string `json:"selector"`
@@ -112,6 +141,7 @@ type meshRequest struct {
 	ServiceAccounts []string          `json:"serviceAccounts"`
 	Workloads       []meshWorkload    `json:"workloads"`
 	Excluded        []string          `json:"excluded"`
+	TunnelPorts     []int32           `json:"tunnelPorts,omitempty"`
 }
 
 type meshWorkload struct {
@@ -129,13 +159,15 @@ type meshPort struct {
 	Declared   bool     `json:"declared"`
 	Plaintext  bool     `json:"plaintext"`
 	Namespaces []string `json:"namespaces"`
+	// SameNamespace admits the app's namespace to a plaintext port, where the request does not admit it to all.
+	SameNamespace bool `json:"sameNamespace,omitempty"`
 }
 
 func (mesh) resolve(r *resolver, f field) document {
 	r.needWorkloads(f)
 	request := meshRequest{
 		MTLS: factsOf[MeshFacts](r.Binding, v1alpha1.KeyMesh).MTLS, Selector: r.addonLabel(), SameNamespace: true,
-		ServiceAccounts: []string{}, Workloads: []meshWorkload{}, Excluded: []string{},
+		ServiceAccounts: []string{}, Workloads: []meshWorkload{}, Excluded: []string{}, TunnelPorts: r.tunnelPorts(),
 	}
 	if r.platform.Offers[v1alpha1.KeyMesh].Relaxed {
 		request.MTLS = v1alpha1.MTLSPermissive

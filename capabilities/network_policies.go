@@ -182,13 +182,7 @@ func (p *policyBuilder) withTunnels(ports []rulePort, peers []peer) []rulePort {
 	if !namesTCPPorts || !anyMeshed {
 		return ports
 	}
-	var tunnels []int32
-	for _, mesh := range p.meshes() {
-		for _, number := range mesh.TunnelPorts {
-			tunnels = withSorted(tunnels, number)
-		}
-	}
-	return append(ports, numbered(corev1.ProtocolTCP, tunnels...)...)
+	return append(ports, numbered(corev1.ProtocolTCP, p.tunnelPorts()...)...)
 }
 
 func (p *policyBuilder) addDeclaredEgress(f field) {
@@ -247,7 +241,7 @@ func (p *policyBuilder) addBasics() {
 	egress = append(egress, p.issuerEgress()...)
 
 	whole := p.all[0]
-	whole.Ingress = slices.Insert(whole.Ingress, 0, local)
+	whole.Ingress = slices.Concat([]rule{local}, whole.Ingress, p.probeRules())
 	whole.Egress = slices.Concat(egress, whole.Egress)
 	for _, other := range p.all {
 		if other.unmarked && other.Ingress != nil {

@@ -25,6 +25,8 @@ type Provider struct {
 	Peers        map[string]Peer
 	// TunnelPorts are those at which a mesh's proxies call each other.
 	TunnelPorts []int32
+	// ProbeSources are the ranges that a mesh makes the kubelet's probes come from.
+	ProbeSources []string
 	// OptOuts is nil if the provider does not say how an app can get round it.
 	OptOuts []OptOut
 }

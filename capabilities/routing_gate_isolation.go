@@ -38,6 +38,7 @@ func (r *resolver) fenceOf(g guardedPort, all []guardedPort) *fence {
 	for _, in := range r.callersOf(g) {
 		f.Ingress = append(f.Ingress, rule{Origin: in.origin, Peers: in.from, Ports: tunnelled.withTunnels(ports, in.from)})
 	}
+	f.Ingress = append(f.Ingress, r.probeRules()...)
 	// Policies add up, so whatever more this one allowed would undo what another has closed.
 	if len(r.otherPolicies(g)) > 0 {
 		return f
@@ -150,7 +151,9 @@ func (r *resolver) meshGates(request *meshRequest) {
 		for _, port := range w.Ports {
 			if behindAGate(gates, w.ID, port.Number) {
 				port.Namespaces = r.namespacesBehind(gates, w.ID, port.Number)
-			} else if portByPort && !port.Plaintext {
+			} else if portByPort && port.Plaintext {
+				port.SameNamespace = true
+			} else if portByPort {
 				port.Namespaces = withSorted(port.Namespaces, namespace)
 			}
 		}
@@ -167,6 +170,7 @@ func (r *resolver) meshGates(request *meshRequest) {
 				port.Plaintext = true
 			}
 		}
+		port.SameNamespace = portByPort && port.Plaintext
 		request.ServiceAccounts = withSorted(request.ServiceAccounts, g.Name)
 		request.Workloads = append(request.Workloads, meshWorkload{
 			ID: g.WorkloadID(), ObjectName: r.objectName("gate", g.Name), Selector: r.gatePodLabels(g.Gate),

@@ -175,7 +175,7 @@ func (r *resolver) waysRound(g guardedPort) []string {
 // tunnelPassesGate reports whether a mesh carries calls past NetworkPolicies, and cannot itself tell the gate from the
 // app's neighbours.
 func (r *resolver) tunnelPassesGate(g guardedPort) bool {
-	if !slices.ContainsFunc(r.meshes(), func(p *Provider) bool { return len(p.TunnelPorts) > 0 }) {
+	if len(r.tunnelPorts()) == 0 {
 		return false
 	}
 	strict := factsOf[MeshFacts](r.Binding, v1alpha1.KeyMesh).MTLS == v1alpha1.MTLSStrict &&

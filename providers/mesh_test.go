@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/google/cel-go/cel"
@@ -77,6 +78,27 @@ func TestIstiosAgentIsToldItsDistribution(t *testing.T) {
 	out := call(t, "mesh/istio", cue.Install, arguments{config: `{"cni": true, "platform": "k3s"}`})
 	if got := valuesOf[struct{ Global struct{ Platform string } }](t, out, "cni").Global.Platform; got != "k3s" {
 		t.Errorf("the chart's platform is %q", got)
+	}
+}
+
+func TestAmbientRefusesWhatZtunnelCannotServe(t *testing.T) {
+	for want, a := range map[string]struct {
+		config string
+		port   int
+	}{
+		"port 15008":    {`{"mode": "Ambient"}`, 15008},
+		"own namespace": {`{"mode": "Ambient", "namespace": "shop"}`, 80},
+	} {
+		out := call(t, "mesh/istio", cue.Integrate, arguments{config: a.config, request: fmt.Sprintf(`{
+			"mtls": "Strict", "selector": {"addon": "web"}, "restricted": false, "sameNamespace": true, "excluded": [],
+			"workloads": [{"id": "Job/db", "ports": [{"number": %d, "plaintext": false}]}]}`, a.port)})
+		if got := out.Unsupported["enabled"]; !strings.Contains(got, want) {
+			t.Errorf("want a refusal about %s, got %q", want, got)
+		}
+	}
+	out := call(t, "mesh/istio", cue.Install, arguments{config: `{"mode": "Ambient", "platform": "openshift"}`})
+	if out.Unsupported["providerSettings.istio.config.mode"] == "" {
+		t.Errorf("on OpenShift, got %v", out.Unsupported)
 	}
 }
 

@@ -5,6 +5,7 @@ package schemas
 import (
 	"encoding/hex"
 	"math"
+	"net"
 	"strconv"
 	"strings"
 )
@@ -44,6 +45,10 @@ import (
 	// How the kinds report that the provider makes: those of its components' charts, of its platform objects and of
 	// #Integrate. kstatus judges any other. The Gateway API's kinds have rules unless an entry replaces them.
 	health: [...#HealthRule]
+
+	// For a mesh whose proxy can run in several ways: the values of config.mode. The first is the default, and must
+	// stay so. A change of mode rolls out as a swap does.
+	modes?: [string, string, ...string]
 
 	// The schema of spec.providerSettings.<provider>.config, with its defaults. Write `#Config: {}` for none.
 	#Config: _
@@ -163,7 +168,13 @@ import (
 	swapping: bool
 }
 
-#InstallInput: #Context
+#InstallInput: {
+	#Context
+
+	// The provider's other modes that some Addons are still in, if any. The components that only those give are kept.
+	// A component that this mode gives too must go on serving them.
+	otherModes?: [...string]
+}
 
 #InstallOutput: {
 	// Addon specs, checked as a user's are, and dropped while management is External. Each becomes the Addon
@@ -194,6 +205,13 @@ import (
 	// For a mesh: ports at which one proxy calls another, in place of the app's own. They are opened wherever
 	// the network lets two pods of the mesh talk.
 	tunnelPorts: [...int]
+
+	// For a mesh: ranges of addresses from which the kubelet's probes seem to come, in place of the node's own. The
+	// network admits them to every pod of the mesh.
+	probeSources?: [...net.IPCIDR]
+
+	// For a mesh: the proxy runs outside the app's pods, so an upgrade leaves none of them with an old one.
+	proxyOnNode?: bool
 
 	// For a mesh or a network: the ways in which an app can get round the provider. They are overridden or refused
 	// wherever spec.require holds. A mesh that does not give the list, be it empty, cannot be required.

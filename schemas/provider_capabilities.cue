@@ -88,8 +88,15 @@ package schemas
 
 				// Callers in the mesh from these other namespaces may connect.
 				namespaces: [...string]
+
+				// Beside a gate, the app's namespace is admitted port by port. It is then among `namespaces`, or for a
+				// plaintext port this is set.
+				sameNamespace?: true
 			}]
 		}]
+
+		// Those of #Install, and during a swap the other mesh's too.
+		tunnelPorts?: [...int]
 
 		// The ids of the workloads that stay out, even if their namespace is enrolled.
 		excluded: [...string]

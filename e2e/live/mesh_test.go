@@ -87,7 +87,7 @@ func (s *meshedServices) deploy(m mesh) {
 			provider: `+m.provider+`
 			drain: 10s
 			swap: {allowPlaintext: true}
-			providerSettings: {istio: {config: {mode: Ambient}}}
+			providerSettings: {istio: `+ambientSettings()+`}
 		`)
 	})
 	DeferCleanup(remove, s.capability)

@@ -17,9 +17,12 @@ import (
 )
 
 // TestAccessAgreesWithThePolicies holds capstan access against the providers' objects, for Addons with random rules.
-// Linkerd is left out: its tunnel admits a caller to the ports that others of its namespace may use.
+// Linkerd is left out: its tunnel also admits a caller to some of the ports that take plaintext.
 func TestAccessAgreesWithThePolicies(t *testing.T) {
-	for seed, mtls := range []string{"Strict", "Permissive", "Strict", "Strict"} {
+	for seed, mesh := range []struct{ name, mtls string }{
+		{"istio", "Strict"}, {"istio", "Permissive"}, {"istio", "Strict"}, {"istio", "Strict"},
+		{"ambient", "Strict"}, {"ambient", "Permissive"}, {"ambient", "Strict"},
+	} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			names, manifests := randomAddons(rand.New(rand.NewPCG(uint64(seed), 0)))
@@ -27,7 +30,7 @@ func TestAccessAgreesWithThePolicies(t *testing.T) {
 			if err := os.WriteFile(file, []byte(manifests), 0o600); err != nil {
 				t.Fatal(err)
 			}
-			p := platform{"istio", mtls, "traefik", "prometheus", "loki", "dex"}
+			p := platform{mesh.name, mesh.mtls, "traefik", "prometheus", "loki", "dex"}
 			flags := []string{"-f", file, "--mirror", standInMirror(t), "--skip-components"}
 			w := render(t, p, flags...)
 			var report access.Report

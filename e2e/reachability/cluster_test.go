@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -139,6 +140,9 @@ func (c *cluster) decide(conn connection) verdict {
 	if conn.protocol == corev1.ProtocolTCP && inLinkerd(conn.from) && behindLinkerd(conn) {
 		wire.port = linkerdInboundPort
 	}
+	if conn.protocol == corev1.ProtocolTCP && inIstio(conn.from) && inAmbient(conn.to) {
+		wire.port = hbonePort
+	}
 	switch {
 	case !c.network.allowEgress(wire):
 		return deniedOnEgress
@@ -151,7 +155,7 @@ func (c *cluster) decide(conn connection) verdict {
 // decideInProxy is the mesh's own verdict, as on a cluster whose network plugin ignores NetworkPolicies.
 func (c *cluster) decideInProxy(conn connection) verdict {
 	switch {
-	case conn.protocol != corev1.ProtocolTCP:
+	case conn.protocol != corev1.ProtocolTCP, inAmbient(conn.to) && slices.Contains(ambientProbes, conn.from.address):
 		return allowed
 	case inIstio(conn.to):
 		return c.istio.decide(conn)

@@ -26,12 +26,12 @@ func TestGates(t *testing.T) {
 				path{from: isolatedGate, to: "gateway"},
 				path{from: isolatedGate, to: "balancer", port: 443},
 				path{from: isolatedGate, to: "dns"},
-				path{from: isolatedGate, to: "identity"},
 				path{from: meshed, to: isolated, port: grpcPort},
 				path{from: "gateway", to: fencedGate, port: gatePort},
 				path{from: fencedGate, to: fenced, port: httpPort},
 				path{from: "unmeshed", to: fenced, port: grpcPort},
 			)
+			w.expectControlPlane(t, isolatedGate)
 			for _, from := range append([]string{meshed}, callers...) {
 				w.expect(t, w.decide, false,
 					path{from: from, to: isolated, port: httpPort}, path{from: from, to: fenced, port: httpPort})

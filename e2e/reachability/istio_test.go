@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// istioPolicies models sidecar mode with policies that select workloads, and no default for the mesh or a namespace.
+// istioPolicies models both modes with policies that select workloads, and no default for the mesh or a namespace.
 type istioPolicies struct {
 	authentications []scoped[peerAuthentication]
 	authorizations  []scoped[istioAuthorization]
@@ -42,12 +42,15 @@ type istioRule struct {
 }
 
 type istioSource struct {
-	Namespaces    []string `json:"namespaces"`
-	Principals    []string `json:"principals"`
-	NotPrincipals []string `json:"notPrincipals"`
+	Namespaces      []string `json:"namespaces"`
+	Principals      []string `json:"principals"`
+	NotPrincipals   []string `json:"notPrincipals"`
+	ServiceAccounts []string `json:"serviceAccounts"`
 }
 
-func inIstio(pod endpoint) bool { return pod.labels["sidecar.istio.io/inject"] == "true" }
+func hasSidecar(pod endpoint) bool { return pod.labels["sidecar.istio.io/inject"] == "true" }
+
+func inIstio(pod endpoint) bool { return hasSidecar(pod) || inAmbient(pod) }
 
 func (p istioPolicies) decide(conn connection) verdict {
 	var modes []string
@@ -78,7 +81,7 @@ func (p istioPolicies) authorize(conn connection) bool {
 			continue
 		}
 		hit := slices.ContainsFunc(a.spec.Rules, func(r istioRule) bool {
-			return r.hasSource(conn.from) && r.hasPort(conn.port)
+			return r.hasSource(conn) && r.hasPort(conn.port)
 		})
 		if a.spec.Action == "DENY" {
 			if hit {
@@ -91,9 +94,9 @@ func (p istioPolicies) authorize(conn connection) bool {
 	return granted || !guarded
 }
 
-func (r istioRule) hasSource(caller endpoint) bool {
+func (r istioRule) hasSource(conn connection) bool {
 	for _, from := range r.From {
-		if from.Source.has(caller) {
+		if from.Source.has(conn) {
 			return true
 		}
 	}
@@ -110,12 +113,19 @@ func (r istioRule) hasPort(port int32) bool {
 }
 
 // has needs every field that is set to hold. They are read from the caller's certificate, which only a meshed one has.
-func (s istioSource) has(caller endpoint) bool {
-	principal := "cluster.local/ns/" + caller.namespace + "/sa/" + cmp.Or(caller.account, "default")
+func (s istioSource) has(conn connection) bool {
+	caller, account := conn.from, cmp.Or(conn.from.account, "default")
+	// istiod puts the mesh's trust domain in place of cluster.local, but only for sidecars.
+	trustDomain := "cluster.local"
+	if inAmbient(conn.to) {
+		trustDomain = "mesh.example.com"
+	}
+	principal := trustDomain + "/ns/" + caller.namespace + "/sa/" + account
 	among := func(values []string, value string) bool {
 		return inIstio(caller) && (slices.Contains(values, value) || slices.Contains(values, "*"))
 	}
 	return (len(s.Namespaces) == 0 || among(s.Namespaces, caller.namespace)) &&
 		(len(s.Principals) == 0 || among(s.Principals, principal)) &&
+		(len(s.ServiceAccounts) == 0 || among(s.ServiceAccounts, caller.namespace+"/"+account)) &&
 		!among(s.NotPrincipals, principal)
 }

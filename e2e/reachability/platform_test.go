@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// platform is a choice of providers. It fills testdata/platform.yaml.tmpl.
+// platform is a choice of providers. It fills testdata/platform.yaml.tmpl. The mesh "ambient" is istio in that mode.
 type platform struct {
 	Mesh, MTLS, Routing, Monitoring, Logging, SSO string
 }
@@ -43,11 +43,8 @@ type role struct {
 // roles has each provider's pods as its chart or its operator makes them. They are written from the upstream
 // projects and not read from the providers' peers, which they check.
 var roles = map[string]map[string]role{
-	"istio": {
-		"identity":  {"istio-system/istiod", "app=istiod,istio=pilot", 15012},
-		"discovery": {"istio-system/istiod", "app=istiod,istio=pilot", 15012},
-		"policy":    {"istio-system/istiod", "app=istiod,istio=pilot", 15012},
-	},
+	"istio":   istiod,
+	"ambient": istiod,
 	"linkerd": {
 		"identity":  {"linkerd/linkerd-identity", "linkerd.io/control-plane-component=identity", 8080},
 		"discovery": {"linkerd/linkerd-destination", "linkerd.io/control-plane-component=destination", 8086},
@@ -79,6 +76,12 @@ var roles = map[string]map[string]role{
 		"dns":      {"kube-system/coredns", "k8s-app=kube-dns", 53},
 		"unmeshed": {"other/unmeshed", "app=unmeshed", 8080},
 	},
+}
+
+var istiod = map[string]role{
+	"identity":  {"istio-system/istiod", "app=istiod,istio=pilot", 15012},
+	"discovery": {"istio-system/istiod", "app=istiod,istio=pilot", 15012},
+	"policy":    {"istio-system/istiod", "app=istiod,istio=pilot", 15012},
 }
 
 const (

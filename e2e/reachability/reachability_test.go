@@ -76,9 +76,13 @@ var needed = []path{
 	// What every pod in the mesh needs to start.
 	{from: backend, to: "dns", protocol: corev1.ProtocolUDP},
 	{from: backend, to: "dns"},
-	{from: backend, to: "identity"},
-	{from: backend, to: "discovery"},
-	{from: backend, to: "policy"},
+}
+
+// expectControlPlane checks that a pod reaches the control plane if its proxy runs in it, and not otherwise.
+func (w world) expectControlPlane(t *testing.T, pod string) {
+	t.Helper()
+	w.expect(t, w.decide, w.platform.Mesh != "ambient",
+		path{from: pod, to: "identity"}, path{from: pod, to: "discovery"}, path{from: pod, to: "policy"})
 }
 
 // forbidden is the paths out of the isolated apps that lie closest to a needed one.
@@ -143,13 +147,14 @@ func platforms(mtls string) []platform {
 			platform{mesh, mtls, "traefik", "victoria-metrics", "victoria-logs", "dex"},
 		)
 	}
-	return all
+	return append(all, platform{"ambient", mtls, "traefik", "prometheus", "loki", "dex"})
 }
 
 func checkStrict(t *testing.T, w world) {
 	t.Helper()
 	t.Run("what was asked for gets through", func(t *testing.T) {
 		w.expect(t, w.decide, true, needed...)
+		w.expectControlPlane(t, backend)
 	})
 	t.Run("nothing else does", func(t *testing.T) {
 		w.expect(t, w.decide, false, forbidden...)
@@ -186,10 +191,11 @@ func TestStrict(t *testing.T) {
 }
 
 func TestPermissive(t *testing.T) {
-	for _, mesh := range []string{"istio", "linkerd"} {
+	for _, mesh := range []string{"istio", "ambient", "linkerd"} {
 		t.Run(mesh, func(t *testing.T) {
 			w := renderStandIn(t, platform{mesh, "Permissive", "traefik", "prometheus", "loki", "dex"})
 			w.expect(t, w.decide, true, needed...)
+			w.expectControlPlane(t, backend)
 			w.expect(t, w.decide, true, path{from: "unmeshed", to: neighbour, port: httpPort})
 			w.expect(t, w.decideInProxy, true, path{from: "unmeshed", to: backend, port: httpPort})
 

@@ -184,6 +184,8 @@ type Integration struct {
 	Closes []string `json:"-"`
 	// Revision is the ID of the Capability, as the Addon saw it, that made this.
 	Revision string `json:"revision,omitempty"`
+	// Mode is that of the provider's Variant.
+	Mode string `json:"mode,omitempty"`
 	// Awaits names the entries that are left out until an operand's Service exists.
 	Awaits string `json:"awaits,omitempty"`
 	// Objects are written with the operator's rights.

@@ -67,6 +67,9 @@ type Capability struct {
 	// Relaxed says that a Strict mesh accepts plaintext for this Addon, while a swap lasts.
 	Relaxed bool `json:"relaxed,omitempty"`
 
+	// OtherModes lists the modes of Active's provider, other than its own, that some Addons are still in. It is set
+	// only for installing.
+	OtherModes []string `json:"-"`
 	// Withdrawn says that the capability is being deleted, which is the only thing that takes it off an Addon.
 	Withdrawn bool `json:"-"`
 	// Unknown says why it is not known what the capability is. Nothing that depends on it may be compiled.
@@ -97,12 +100,31 @@ func (c Capability) ID() string {
 	return id
 }
 
+// Variant is a provider in one of its modes. A rollout from one Variant to another is a swap.
+type Variant struct {
+	Provider string
+	// Mode is empty for the default one, which is all that most providers have.
+	Mode string
+}
+
+func (v Variant) String() string {
+	if v.Mode == "" {
+		return v.Provider
+	}
+	return v.Provider + " in mode " + v.Mode
+}
+
+// Variant returns the revision's provider and mode.
+func (r *Revision) Variant() Variant { return Variant{r.Provider, r.Mode} }
+
 // Revision is one provider's definition together with one set of settings. It never changes; it is stored with
 // the capability's record, so its JSON is part of that format.
 type Revision struct {
 	// ID is a digest of the rest.
 	ID       string `json:"id"`
 	Provider string `json:"provider"`
+	// Mode is as in Variant. It follows from Files and Spec, so ID leaves it out.
+	Mode string `json:"mode,omitempty"`
 	// Files is the provider's CUE, by file name.
 	Files map[string]string `json:"files"`
 	// Spec is the capability's spec, less what only steers a rollout.

@@ -41,10 +41,9 @@ type Evaluation struct {
 // Cache spares the evaluations of one capability from repeating work. Losing it loses nothing. The zero value is
 // ready to use.
 type Cache struct {
-	revision    resolved
-	predictions map[move]prediction
-	// installations is by provider.
-	installations map[string]cachedInstallation
+	revision      resolved
+	predictions   map[move]prediction
+	installations map[model.Variant]cachedInstallation
 }
 
 // evaluator makes one Evaluation, or one Change of a preview.

@@ -34,6 +34,8 @@ type Installation struct {
 	WarmUp time.Duration
 	// Drain is how long the pods that a swap replaces go on serving.
 	Drain time.Duration
+	// ProxyOnNode says that a mesh's proxy runs outside the apps' pods.
+	ProxyOnNode bool
 	// Rejected says, by an Addon's namespace/name, why its share was left out of the provider's Aggregate.
 	Rejected map[string]error
 
@@ -77,7 +79,7 @@ func Install(
 	in := Installation{
 		Provider: revision.Provider, External: capability.CommonSpec().Management == v1alpha1.ManagementExternal,
 		Description: description, Gateways: out.Gateways, Warnings: out.Warnings, WarmUp: out.WarmUp,
-		Drain: capabilities.SwapDrain(capability), Rejected: out.Rejected, output: out,
+		Drain: capabilities.SwapDrain(capability), ProxyOnNode: out.ProxyOnNode, Rejected: out.Rejected, output: out,
 	}
 	for _, c := range out.Components {
 		in.Components = append(in.Components, Component{Component: c, digest: rollout.ComponentDigest(c.Addon)})
@@ -117,9 +119,10 @@ func (e *evaluator) install(ctx context.Context, state *rollout.State, revision 
 func (e *evaluator) cachedInstall(
 	ctx context.Context, state *rollout.State, revision *model.Revision,
 ) (Installation, error) {
-	platform, shares := state.Platform(e.platform, revision), e.sharesFor(state, revision)
-	inputs := platform.Capabilities[e.Kind.Key].ID() + e.otherDeclaredCapabilities() + object.Digest(shares)
-	if cached := e.cache.installations[revision.Provider]; cached.inputs == inputs {
+	platform, shares := state.Platform(e.platform, revision, e.movingUsers(state)...), e.sharesFor(state, revision)
+	own := platform.Capabilities[e.Kind.Key]
+	inputs := own.ID() + object.Digest(own.OtherModes) + e.otherDeclaredCapabilities() + object.Digest(shares)
+	if cached := e.cache.installations[revision.Variant()]; cached.inputs == inputs {
 		return cached.Installation, nil
 	}
 	in, err := Install(ctx, e.planner.Providers, platform, e.Kind.Key, e.queueShares(state, revision.Provider, shares))
@@ -133,9 +136,9 @@ func (e *evaluator) cachedInstall(
 		in.shares = shares
 	}
 	if e.cache.installations == nil {
-		e.cache.installations = map[string]cachedInstallation{}
+		e.cache.installations = map[model.Variant]cachedInstallation{}
 	}
-	e.cache.installations[revision.Provider] = cachedInstallation{Installation: in, inputs: inputs}
+	e.cache.installations[revision.Variant()] = cachedInstallation{Installation: in, inputs: inputs}
 	return in, nil
 }
 

@@ -108,6 +108,9 @@ func oldProviderWarnings(state *rollout.State, users []rollout.Addon) []string {
 		for _, a := range stragglers[provider] {
 			names = append(names, nameWithHealth(a))
 		}
+		if provider == state.Target().Provider {
+			provider = "an earlier mode of " + provider
+		}
 		warnings = append(warnings,
 			fmt.Sprintf("still on %s, whose components stay until that changes: %s", provider, listAddons(names)))
 	}
@@ -119,7 +122,7 @@ func oldProviderWarnings(state *rollout.State, users []rollout.Addon) []string {
 func oldSettingsWarnings(state *rollout.State, users []rollout.Addon) []string {
 	var names []string
 	for _, a := range users {
-		onProvider := slices.Equal(a.Providers, []string{state.Target().Provider})
+		onProvider := len(a.Providers) > 0 && len(state.Stragglers([]rollout.Addon{a})) == 0
 		behind := a.Applied != "" && !strings.HasPrefix(a.Applied, state.Current)
 		if _, stuck := stuckHealths[a.Health]; onProvider && behind && stuck {
 			names = append(names, nameWithHealth(a))

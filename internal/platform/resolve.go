@@ -44,13 +44,15 @@ func (r *resolved) get(
 	if err := validate.Capability(c); err != nil {
 		return nil, err
 	}
-	if _, err := providers.CheckAmong(ctx, providers.Kinds().With(kind), definition); err != nil {
+	description, err := providers.CheckAmong(ctx, providers.Kinds().With(kind), definition)
+	if err != nil {
 		return nil, fmt.Errorf("CapabilityProvider %s: %w", definition.Name, err)
 	}
 	revision, err := provider.NewRevision(c, definition)
 	if err != nil {
 		return nil, err
 	}
+	revision.Mode = description.ModeOf(c)
 	*r = resolved{inputs: inputs, revision: revision}
 	return revision, nil
 }

@@ -112,7 +112,7 @@ func (s *Subject) unrecordedUser(key model.Key, addon *v1alpha1.Addon, problem s
 		u.Health = rollout.Suspended
 	}
 	if s.Stored != nil {
-		u.Providers = []string{s.Stored.InEffect().Provider}
+		u.Providers, u.Variants = []string{s.Stored.InEffect().Provider}, []model.Variant{s.Stored.InEffect().Variant()}
 		for _, c := range s.Stored.Components {
 			u.Providers = append(u.Providers, c.Provider)
 		}

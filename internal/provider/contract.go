@@ -23,7 +23,7 @@ import (
 
 // The types of this file mirror the definitions of schemas/provider.cue, which explains their fields.
 
-// contextInput is #Context, and all that #Install is given.
+// contextInput is #Context.
 type contextInput struct {
 	Namespace  string                     `json:"namespace"`
 	Provider   string                     `json:"provider"`
@@ -42,6 +42,11 @@ type dependencyInput struct {
 	Peers    map[string]capabilities.Peer `json:"peers,omitzero"`
 }
 
+type installInput struct {
+	contextInput
+	OtherModes []string `json:"otherModes,omitempty"`
+}
+
 type installOutput struct {
 	Components    map[string]json.RawMessage   `json:"components"`
 	Shared        map[string]json.RawMessage   `json:"shared"`
@@ -50,6 +55,8 @@ type installOutput struct {
 	Facts         json.RawMessage              `json:"facts"`
 	Peers         map[string]capabilities.Peer `json:"peers"`
 	TunnelPorts   []int32                      `json:"tunnelPorts"`
+	ProbeSources  []string                     `json:"probeSources"`
+	ProxyOnNode   bool                         `json:"proxyOnNode"`
 	OptOuts       []capabilities.OptOut        `json:"optOuts"`
 	WarmUpSeconds int64                        `json:"warmUpSeconds"`
 	Authorities   map[string]authority         `json:"authorities"`

@@ -34,6 +34,8 @@ type Installation struct {
 	Warnings []string
 	// WarmUp is how long the provider may take to act on an Addon's objects.
 	WarmUp time.Duration
+	// ProxyOnNode says that a mesh's proxy runs outside the apps' pods.
+	ProxyOnNode bool
 	// Rejected says, by an Addon's namespace/name, why its share was left out.
 	Rejected map[string]error
 
@@ -56,6 +58,7 @@ type installed struct {
 	secrets      NamedSecrets
 	warnings     []string
 	warmUp       time.Duration
+	proxyOnNode  bool
 }
 
 // Install returns what a revision of the capability with the given key installs. Of platform it reads the
@@ -70,7 +73,7 @@ func (r *Runtime) Install(
 	}
 	result := &Installation{
 		Provider: in.provider, Gateways: in.gateways, Secrets: in.secrets, Warnings: slices.Clone(in.warnings),
-		WarmUp: in.warmUp, from: in,
+		WarmUp: in.warmUp, ProxyOnNode: in.proxyOnNode, from: in,
 	}
 	if in.context.Management == v1alpha1.ManagementExternal {
 		return result, nil
@@ -110,7 +113,8 @@ func (r *Runtime) install(
 	}
 
 	swapping := platform.Capabilities[key].Beside != nil
-	id := []string{revision.ID, platform.Namespace, strconv.FormatBool(swapping)}
+	otherModes := l.description.modeNames(platform.Capabilities[key].OtherModes)
+	id := append([]string{revision.ID, platform.Namespace, strconv.FormatBool(swapping)}, otherModes...)
 	for _, other := range l.description.Requires {
 		id = append(id, "("+required[other].id+")")
 	}
@@ -128,7 +132,7 @@ func (r *Runtime) install(
 			return nil, err
 		}
 		in.context.Swapping = swapping
-		out, err := call[installOutput](ctx, r, l, cue.Install, in.context)
+		out, err := call[installOutput](ctx, r, l, cue.Install, installInput{in.context, otherModes})
 		if err != nil {
 			return nil, err
 		}
@@ -215,6 +219,7 @@ func (in *installed) accept(out *installOutput) error {
 	}
 	in.provider = &capabilities.Provider{
 		Name: in.name, Honours: in.description.Honours, Peers: out.Peers, TunnelPorts: out.TunnelPorts,
+		ProbeSources: out.ProbeSources,
 	}
 	if err := in.acceptFacts(out.Facts); err != nil {
 		return in.badOutput(cue.Install, err)
@@ -223,7 +228,7 @@ func (in *installed) accept(out *installOutput) error {
 		return err
 	}
 	in.authorities, in.gateways, in.warnings = out.Authorities, in.gatewaysOf(out), out.Warnings
-	in.warmUp = time.Duration(out.WarmUpSeconds) * time.Second
+	in.warmUp, in.proxyOnNode = time.Duration(out.WarmUpSeconds)*time.Second, out.ProxyOnNode
 	if err := in.acceptOptOuts(out.OptOuts); err != nil {
 		return err
 	}

@@ -116,6 +116,7 @@ func (i *integrator) connect(ctx context.Context, p *pendingIntegration) error {
 	if err != nil {
 		return err
 	}
+	p.result.Mode = p.active.description.ModeOf(p.active.capability)
 	outputs := []*output{made}
 	if p.overlaps() {
 		other, err := i.runBeside(ctx, p)

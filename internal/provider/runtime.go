@@ -59,6 +59,8 @@ type Description struct {
 	APIs       []schema.GroupVersionKind
 	// MinKubernetesVersion is empty if it states none.
 	MinKubernetesVersion string
+	// Modes has the values of config.mode, the default first. It is empty if a change of that is no swap.
+	Modes []string
 	// Aggregates says that its components depend on the Addons' shares.
 	Aggregates bool
 	// GivesFacts says that it has #Facts.
@@ -160,6 +162,7 @@ func (r *Runtime) describe(
 		Description          string            `json:"description"`
 		Uses                 []string          `json:"uses"`
 		MinKubernetesVersion string            `json:"minKubernetesVersion"`
+		Modes                []string          `json:"modes"`
 		Health               []json.RawMessage `json:"health"`
 	}
 	if err := json.Unmarshal(declared.Data, &rest); err != nil {
@@ -169,7 +172,7 @@ func (r *Runtime) describe(
 		Capability: declared.Capability, Summary: rest.Description,
 		Requires: declared.Requires, Uses: rest.Uses, Honours: declared.Honours,
 		MinKubernetesVersion: rest.MinKubernetesVersion, Aggregates: declared.Defines(cue.Aggregate),
-		GivesFacts: declared.Defines(cue.ProvideFacts),
+		GivesFacts: declared.Defines(cue.ProvideFacts), Modes: rest.Modes,
 	}
 	for _, api := range declared.APIs {
 		d.APIs = append(d.APIs, schema.GroupVersionKind(api))
@@ -189,6 +192,9 @@ func (r *Runtime) describe(
 		if !slices.Contains(kind.Fields, name) {
 			errs = append(errs, providerError("honours: %s has no field %q%s", kind.Kind, name, phrase.Hint(name, kind.Fields)))
 		}
+	}
+	if len(d.Modes) > 0 && !kind.InjectsProxy {
+		errs = append(errs, providerError("modes: a provider of %s can have none; remove them", kind.Kind))
 	}
 	if slices.Contains(slices.Concat(d.Requires, d.Uses), d.Capability) {
 		errs = append(errs, providerError("a provider of %s cannot require or use %s itself", kind.Kind, kind.Key))

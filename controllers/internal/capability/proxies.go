@@ -34,7 +34,7 @@ type proxySurvey struct {
 // warnOfOldProxies names the workloads that have pods from before the mesh's last upgrade. A pod gets its proxy when
 // it is made, and keeps it.
 func (p *pass) warnOfOldProxies(ctx context.Context, target platform.Installation) {
-	if !p.kind.InjectsProxy {
+	if !p.kind.InjectsProxy || target.ProxyOnNode {
 		return
 	}
 	var upgrade time.Time

@@ -74,10 +74,10 @@ func (s *Sandbox) writeNodeFiles(context.Context) error {
 		return err
 	}
 	settings := struct {
-		Dir, CNIPlugins, PauseImage, DNSImage, StorageClass                        string
+		Dir, CNIBinDir, CNIConfDir, PauseImage, DNSImage, StorageClass             string
 		Bridge, NodeAddress, DNSAddress, PodRange, ServiceRange, LoadBalancerRange string
 	}{
-		s.Dir, filepath.Join(s.Binaries.debian, "usr/lib/cni"), pauseImage, dnsImage, storageClass,
+		s.Dir, CNIBinDir, CNIConfDir, pauseImage, dnsImage, storageClass,
 		bridge, nodeAddress, dnsAddress, PodRange, serviceRange, loadBalancerRange,
 	}
 	for _, t := range templates.Templates() {
@@ -102,7 +102,28 @@ func (s *Sandbox) startNetwork(ctx context.Context) error {
 	return errors.Join(
 		os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0o600),
 		os.WriteFile(bridgeFiltering, []byte("1"), 0o600),
+		s.installNetworkPlugins(),
 	)
+}
+
+// The node's folders for network plugins and their configuration. A mesh's agent can write to them, which it could not
+// to the usual ones.
+const (
+	CNIBinDir  = "/var/lib/cni/bin"
+	CNIConfDir = "/var/lib/cni/net.d"
+)
+
+func (s *Sandbox) installNetworkPlugins() error {
+	const config = "network.conflist"
+	text, err := os.ReadFile(s.path(config))
+	if err != nil {
+		return err
+	}
+	errs := []error{os.MkdirAll(CNIBinDir, 0o750), os.MkdirAll(CNIConfDir, 0o750)}
+	for _, name := range []string{"bridge", "host-local", "loopback"} {
+		errs = append(errs, os.Symlink(filepath.Join(s.Binaries.debian, "usr/lib/cni", name), filepath.Join(CNIBinDir, name)))
+	}
+	return errors.Join(append(errs, os.WriteFile(filepath.Join(CNIConfDir, config), text, 0o600))...)
 }
 
 func (s *Sandbox) startScheduler(context.Context) error {

@@ -30,6 +30,9 @@ type rule struct {
 	// Peers is empty for a rule that admits everyone.
 	Peers []peer `json:"peers"`
 	Ports Ports  `json:"ports"`
+
+	// tunnels says that it lets a mesh's proxies call each other, whatever port the call is for.
+	tunnels bool
 }
 
 type peer struct {
@@ -55,16 +58,21 @@ func (p peer) party() Party {
 }
 
 type meshRequest struct {
-	MTLS      v1alpha1.MTLSMode `json:"mtls"`
-	Workloads []meshWorkload    `json:"workloads"`
+	MTLS          v1alpha1.MTLSMode `json:"mtls"`
+	Restricted    bool              `json:"restricted"`
+	SameNamespace bool              `json:"sameNamespace"`
+	Workloads     []meshWorkload    `json:"workloads"`
+	TunnelPorts   []int32           `json:"tunnelPorts"`
 }
 
 type meshWorkload struct {
 	ID       string     `json:"id"`
 	Selector labels.Set `json:"selector"`
 	Ports    []struct {
-		Number    int32 `json:"number"`
-		Plaintext bool  `json:"plaintext"`
+		Number        int32    `json:"number"`
+		Plaintext     bool     `json:"plaintext"`
+		Namespaces    []string `json:"namespaces"`
+		SameNamespace bool     `json:"sameNamespace"`
 	} `json:"ports"`
 }
 

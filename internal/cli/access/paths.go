@@ -97,7 +97,11 @@ func (a *analysis) followToPods(own *pods, d direction, r rule, p peer) {
 	for _, other := range others {
 		paths, refusal := connect(own, other, d, r)
 		unrestricted := slices.ContainsFunc(paths, func(path Path) bool { return path.Ports.includes(own.ports(d, r)) })
-		if asAWhole && unrestricted {
+		widened := slices.ContainsFunc(paths, func(path Path) bool {
+			_, callee := orient(d, own, other)
+			return !r.Ports.numbered(callee.portNumbers).includes(path.Ports)
+		})
+		if asAWhole && unrestricted && !widened {
 			continue
 		}
 		a.open, whole.Except = append(a.open, paths...), append(whole.Except, other.party())
@@ -119,6 +123,11 @@ func connect(own, other *pods, d direction, r rule) (paths []Path, refusal strin
 	refusal = fmt.Sprintf("%s has no %s rule for it", other.addon, [...]string{"ingress", "egress"}[d.opposite()])
 	for _, answer := range other.rulesFor(own, d.opposite()) {
 		ports, common := r.Ports.numbered(callee.portNumbers).intersect(answer.Ports.numbered(callee.portNumbers))
+		if tunnelled, some := throughTunnel(caller, callee, r, answer); some && common {
+			ports = ports.union(tunnelled)
+		} else if some {
+			ports, common = tunnelled, true
+		}
 		if !common {
 			refusal = "the two ends name different ports"
 			continue

@@ -27,6 +27,8 @@ type pods struct {
 	// strict says that the mesh refuses callers outside it, on every port but those in plaintext.
 	strict    bool
 	plaintext Ports
+	// tunnel is nil unless the pods are in a mesh that has one.
+	tunnel *tunnel
 }
 
 func (p *pods) party() Party {
@@ -126,11 +128,15 @@ func (a *App) isolate(policies []policy) {
 
 func (a *App) enmesh(request meshRequest) {
 	for _, p := range a.pods {
+		for d, rules := range p.rules {
+			p.rules[d] = withoutPlumbing(rules, request.TunnelPorts)
+		}
 		for _, w := range request.Workloads {
 			if p.name != w.ID && !p.match(w.Selector) {
 				continue
 			}
 			p.meshed, p.strict = true, request.MTLS == v1alpha1.MTLSStrict
+			p.tunnel = tunnelTo(w, request, p.namespace)
 			for _, port := range w.Ports {
 				if port.Plaintext {
 					p.plaintext = append(p.plaintext, tcp(port.Number))

@@ -128,6 +128,17 @@ func (p Ports) intersect(other Ports) (Ports, bool) {
 	return common, len(common) > 0
 }
 
+// union returns the ports that are in either set.
+func (p Ports) union(other Ports) Ports {
+	if p.includes(other) {
+		return p
+	}
+	if other.includes(p) {
+		return other
+	}
+	return append(slices.DeleteFunc(slices.Clone(p), other.Has), other...)
+}
+
 // numbered replaces the names that a pod gives its ports with their numbers.
 func (p Ports) numbered(numbers map[string]int32) Ports {
 	resolved := slices.Clone(p)

@@ -90,7 +90,8 @@ type tester struct {
 	outputs []*output
 }
 
-// Run tests a provider. It returns an error only if the provider does not load, or ctx ends.
+// Run tests a provider, in each of its modes unless the config chooses one. It returns an error only if the provider
+// does not load, or ctx ends.
 func Run(
 	ctx context.Context, runtime *provider.Runtime, definition *v1alpha1.CapabilityProvider, options Options,
 ) (*Report, error) {
@@ -98,6 +99,25 @@ func Run(
 	if err != nil {
 		return nil, err
 	}
+	report, err := runChecks(ctx, runtime, definition, description, options)
+	if err != nil {
+		return nil, err
+	}
+	for mode, config := range otherModes(description, options.Config) {
+		options.Config = config
+		other, err := runChecks(ctx, runtime, definition, description, options)
+		if err != nil {
+			return nil, err
+		}
+		report.addMode(mode, other)
+	}
+	return report, nil
+}
+
+func runChecks(
+	ctx context.Context, runtime *provider.Runtime, definition *v1alpha1.CapabilityProvider,
+	description *provider.Description, options Options,
+) (*Report, error) {
 	kind := runtime.Kinds().Named(description.Capability)
 	suite, err := loadSuite(kind, options.Definition)
 	if err != nil {

@@ -56,6 +56,8 @@ type Addon struct {
 	Unreported bool
 	// Providers lists those that the Addon has, or may have, objects or pods of.
 	Providers []string
+	// Variants is Providers with their modes.
+	Variants []model.Variant
 	// Verdict is what controllers say of the integration's objects.
 	Verdict model.Verdict
 
@@ -91,6 +93,9 @@ func Observe(key string, addon *v1alpha1.Addon, r *model.Record) Addon {
 		a.Required = a.Required || integration.Required
 		if integration.InPlace() && !slices.Contains(a.Providers, integration.Status.Provider) {
 			a.Providers = append(a.Providers, integration.Status.Provider)
+		}
+		if integration.InPlace() {
+			a.Variants = append(a.Variants, model.Variant{Provider: integration.Status.Provider, Mode: integration.Mode})
 		}
 		if written && latest {
 			a.Applied = integration.Revision

@@ -7,6 +7,7 @@ import (
 
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/capabilities"
+	"capstan.dev/capstan/internal/model"
 )
 
 // DefaultBatchSize is how many Addons move at a time, unless the spec says.
@@ -127,7 +128,7 @@ func (s *State) step(seen Situation) Wait {
 	switch s.Swap.Phase {
 	case v1alpha1.SwapInstalling:
 		// The way back to a provider that no Addon has left does not depend on its health.
-		if !seen.Installed && (!s.Reversed() || s.anyAssignedTo(s.Leaving().Provider)) {
+		if !seen.Installed && (!s.Reversed() || s.anyAssignedTo(s.Leaving().Variant())) {
 			return Wait{For: Installing}
 		}
 		s.Swap.EasedIn = s.toEaseIn(seen)
@@ -164,9 +165,9 @@ func (s *State) awaitRetirement(seen Situation) Wait {
 	}
 }
 
-func (s *State) anyAssignedTo(provider string) bool {
+func (s *State) anyAssignedTo(variant model.Variant) bool {
 	return slices.ContainsFunc(s.assignments(), func(a Assignment) bool {
-		return s.Revisions[a.Active].Provider == provider
+		return s.Revisions[a.Active].Variant() == variant
 	})
 }
 
@@ -175,6 +176,10 @@ func (s *State) goal(a Assignment) Assignment {
 	switch s.Swap.Phase {
 	case v1alpha1.SwapRelaxing:
 		a.Relaxed = true
+		if s.changesMode() && s.Revisions[a.Active].Mode != s.Target().Mode {
+			// One control plane knows the pods of both modes, so a proxy may call the first that moves as that mode does.
+			a.Beside = s.Swap.To
+		}
 		return a
 	case v1alpha1.SwapMoving:
 		moved := Assignment{Active: s.Swap.To, Relaxed: s.Swap.Relax}
@@ -289,13 +294,13 @@ func (s *State) unpinAllBut(addons []Addon) {
 	maps.DeleteFunc(s.Pinned, func(name string, _ Assignment) bool { return !present[name] })
 }
 
-// Stragglers returns the Addons that are still on a provider that has been swapped out, by provider. They are
-// suspended, broken or being deleted, and that provider's components stay until they have moved or gone.
+// Stragglers returns the Addons that are still on a provider or in a mode that has been swapped out, by provider.
+// They are suspended, broken or being deleted, and that provider's components stay until they have moved or gone.
 func (s *State) Stragglers(addons []Addon) map[string][]Addon {
 	behind := map[string][]Addon{}
 	for _, a := range addons {
 		for _, provider := range a.Providers {
-			if provider != s.Target().Provider {
+			if provider != s.Target().Provider || len(a.modesOtherThan(s.Target())) > 0 {
 				behind[provider] = append(behind[provider], a)
 			}
 		}

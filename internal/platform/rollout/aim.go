@@ -30,11 +30,12 @@ func Aim(s *State, key string, want *model.Revision, steering v1alpha1.SwapSpec)
 		return next, nil
 	}
 
-	if leaving := s.Leaving(); leaving != nil && want.Provider != leaving.Provider &&
-		want.Provider != s.Target().Provider {
+	if leaving := s.Leaving(); leaving != nil && want.Variant() != leaving.Variant() &&
+		want.Variant() != s.Target().Variant() {
 		return nil, fault.Stall(v1alpha1.ReasonSwapBlocked,
-			"the swap from %s to %s has not ended, so %s cannot be chosen yet; set %s to finish the swap, or %s to undo it",
-			leaving.Provider, s.Target().Provider, want.Provider, s.Target().Provider, leaving.Provider).At("spec.provider")
+			"the swap from %[1]s to %[2]s has not ended, so %[3]s cannot be chosen yet; "+
+				"set %[2]s to finish the swap, or %[1]s to undo it",
+			leaving.Variant(), s.Target().Variant(), want.Variant()).At("spec.provider")
 	}
 	if s.Swap != nil && s.Swap.Phase == v1alpha1.SwapRetiring {
 		// Every Addon has moved, and the old provider may be half gone: the way back is a swap of its own.
@@ -60,12 +61,15 @@ func (s *State) SecretsRefusal(want *model.Revision) (reason v1alpha1.Reason, ch
 // checkPlaintext refuses to begin a swap that would weaken a Strict mesh without consent.
 func checkPlaintext(s *State, want *model.Revision, steering v1alpha1.SwapSpec) error {
 	from := s.InEffect()
-	begins := want.Provider != from.Provider && s.Target().Provider == from.Provider
+	begins := want.Variant() != from.Variant() && s.Target().Variant() == from.Variant()
 	if begins && s.strict(from) && s.strict(want) && !steering.AllowPlaintext {
+		why := from.Provider + " and " + want.Provider + " share no mTLS"
+		if from.Provider == want.Provider {
+			why = "the modes of " + want.Provider + " need not share mTLS"
+		}
 		return fault.Stall(v1alpha1.ReasonSwapBlocked,
-			"%s and %s share no mTLS, so every Addon accepts plaintext until the swap ends; "+
-				"set this field to true to allow that",
-			from.Provider, want.Provider).At("spec.swap.allowPlaintext")
+			"%s, so every Addon accepts plaintext until the swap ends; set this field to true to allow that",
+			why).At("spec.swap.allowPlaintext")
 	}
 	return nil
 }
@@ -74,9 +78,9 @@ func checkPlaintext(s *State, want *model.Revision, steering v1alpha1.SwapSpec) 
 func (s *State) swapTo(want *model.Revision) {
 	before, target := s.Swap, s.Target()
 	swap := &Swap{To: want.ID, Phase: v1alpha1.SwapInstalling}
-	onward := before != nil && want.Provider == target.Provider
+	onward := before != nil && want.Variant() == target.Variant()
 	switch {
-	case want.Provider != target.Provider:
+	case want.Variant() != target.Variant():
 		swap.Leaving = target.ID
 	case onward:
 		swap.Leaving = before.Leaving
@@ -93,7 +97,7 @@ func (s *State) swapTo(want *model.Revision) {
 	// The last batch is assigned to the new provider before it has arrived there.
 	split := onward && before.Phase == v1alpha1.SwapMoving && (before.Relax || before.Overlap) ||
 		slices.ContainsFunc(s.assignments(), func(a Assignment) bool {
-			return s.Revisions[a.Active].Provider != want.Provider
+			return s.Revisions[a.Active].Variant() != want.Variant()
 		})
 	switch kind := s.Kind(); {
 	case kind.Overlap == capabilities.OverlapObjects:
@@ -103,7 +107,7 @@ func (s *State) swapTo(want *model.Revision) {
 		swap.Overlap = split
 	case kind.InjectsProxy:
 		// A restarting app has pods in both meshes for a while.
-		swap.Overlap, swap.Relax = split, split && (s.strict(leaving) || s.strict(want))
+		swap.Overlap, swap.Relax = split, split && (s.strict(leaving) || s.strict(want) || s.changesMode())
 	}
 }
 

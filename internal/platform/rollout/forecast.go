@@ -92,9 +92,9 @@ func (m Move) integrate(
 }
 
 // Platform returns the platform that a revision is installed against. Only the newcomer is told that another
-// provider runs beside it, so that a swap restarts nothing of the provider in effect.
-func (s *State) Platform(platform model.Platform, revision *model.Revision) model.Platform {
-	own := model.Capability{Ready: s.Ready, Active: revision}
+// provider runs beside it, so that a swap restarts nothing of the provider in effect. addons are the capability's.
+func (s *State) Platform(platform model.Platform, revision *model.Revision, addons ...Addon) model.Platform {
+	own := model.Capability{Ready: s.Ready, Active: revision, OtherModes: s.otherModes(revision, addons)}
 	if revision.Provider != s.InEffect().Provider {
 		own.Beside = s.InEffect()
 	}

@@ -36,6 +36,7 @@ func withoutRequirement(revision *model.Revision) *model.Revision {
 	lenient := &model.Revision{Provider: revision.Provider, Files: revision.Files}
 	lenient.Spec, _ = json.Marshal(spec)
 	lenient.ID = object.Digest(lenient)
+	lenient.Mode = revision.Mode
 	return lenient
 }
 

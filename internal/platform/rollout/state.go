@@ -6,6 +6,7 @@
 package rollout
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -77,11 +78,11 @@ type Assignment struct {
 	Relaxed bool   `json:"relaxed,omitempty"`
 }
 
-// Swap is a rollout under way: to another provider, a new definition or new settings.
+// Swap is a rollout under way: to another provider or mode, a new definition or new settings.
 type Swap struct {
 	// To is the revision that Addons move to.
 	To string `json:"to"`
-	// Leaving is the revision of the provider that is retired at the end. It is empty if the provider stays.
+	// Leaving is the revision of the provider or the mode that is retired at the end. It is empty if both stay.
 	Leaving string             `json:"leaving,omitempty"`
 	Phase   v1alpha1.SwapPhase `json:"phase"`
 
@@ -132,15 +133,19 @@ func (s *State) Leaving() *model.Revision {
 
 // Reversed reports whether the rollout leads back to the provider in effect, from one that never took over.
 func (s *State) Reversed() bool {
-	return s.Leaving() != nil && s.Target().Provider == s.InEffect().Provider
+	return s.Leaving() != nil && s.Target().Variant() == s.InEffect().Variant()
 }
 
 // Destination names, for a message, what the rollout leads to.
 func (s *State) Destination() string {
-	if s.Leaving() != nil {
-		return s.Target().Provider
+	switch to := s.Target(); {
+	case s.Leaving() == nil:
+		return "the new revision of " + to.Provider
+	case s.changesMode():
+		return cmp.Or(to.Mode, "the default") + " mode of " + to.Provider
+	default:
+		return to.Provider
 	}
-	return "the new revision of " + s.Target().Provider
 }
 
 // View returns the capability as an Addon sees it.

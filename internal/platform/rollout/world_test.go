@@ -11,9 +11,9 @@ import (
 	"capstan.dev/capstan/internal/model"
 )
 
-// revision reads "a1" as the first revision of provider a.
+// revision reads "a1" as the first revision of provider a, and "a1x" as one in its mode x.
 func revision(id string) *model.Revision {
-	return &model.Revision{ID: id, Provider: id[:1], Spec: json.RawMessage(`{}`)}
+	return &model.Revision{ID: id, Provider: id[:1], Mode: strings.TrimLeft(id[1:], "0123456789"), Spec: json.RawMessage(`{}`)}
 }
 
 // world plays the controllers' parts around a State: it stores every decision, and lets Addons follow.
@@ -55,6 +55,7 @@ func (w *world) follow(a *Addon) {
 	if a.Health == Healthy {
 		view := w.state.view(w.state.assignment(a.Name))
 		a.Deployed, a.Applied, a.Providers = view.ID(), view.ID(), []string{view.Active.Provider}
+		a.Variants = []model.Variant{view.Active.Variant()}
 	}
 }
 

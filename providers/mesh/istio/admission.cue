@@ -5,8 +5,9 @@ package provider
 	in: _
 
 	let Level = *in.platform.admission.settings.level | ""
+	let Ambient = in.config.mode == "Ambient"
 
-	if Level != "" && in.config.cni {
+	if Level != "" && (in.config.cni || Ambient) {
 		out: components: cni: integrations: admission: exemptions: agent: {
 			workload: "istio-cni-node"
 			rules: ["Capabilities", "HostPath", "Privileged", "RunAsRoot"]
@@ -14,7 +15,15 @@ package provider
 		}
 	}
 
-	if Level != "" && !in.config.cni && in.management == "Managed" {
+	if Level != "" && Ambient {
+		out: components: ztunnel: integrations: admission: exemptions: proxy: {
+			workload: "ztunnel"
+			rules: ["Capabilities", "HostPath", "Privileged", "RunAsRoot"]
+			reason: "It opens sockets in the network namespaces of pods, which the node's agent hands to it."
+		}
+	}
+
+	if Level != "" && !in.config.cni && !Ambient && in.management == "Managed" {
 		out: warnings: [
 			"pods in the mesh get an init container that AdmissionControl does not allow; set providerSettings.istio.config.cni",
 		]

@@ -1,6 +1,17 @@
 package provider
 
-#Install: out: optOuts: [
+#Install: {
+	in: _
+
+	out: optOuts: [
+		for optOut in {Sidecar: SidecarOptOuts, Ambient: AmbientOptOuts}[in.config.mode] {optOut},
+
+		// Of two that select a pod, Istio obeys only the older.
+		{kind: "object", name: "PeerAuthentication.security.istio.io"},
+	]
+}
+
+let SidecarOptOuts = [
 	// The injector's webhooks select by these two, and the node agent reads the annotation.
 	{kind: "label", name: "sidecar.istio.io/inject", harmless: "true"},
 	{kind: "label", name: "istio.io/rev", harmless: "default"},
@@ -32,7 +43,19 @@ package provider
 
 	// The injector merges such a container over its own, and the node agent passes over a pod with istio-init.
 	for container in ["istio-proxy", "istio-init", "istio-validation"] {kind: "container", name: container},
+]
 
-	// Of two that select a pod, Istio obeys only the older.
-	{kind: "object", name: "PeerAuthentication.security.istio.io"},
+let AmbientOptOuts = [
+	// The node agent enrols by the first, and passes over a pod that has a sidecar or says that it has one.
+	{kind: "label", name: "istio.io/dataplane-mode", harmless: "ambient"},
+	{kind: "label", name: "sidecar.istio.io/inject", harmless: "false"},
+	{kind: "annotation", name: "sidecar.istio.io/status"},
+
+	// The agent's own note that a pod is enrolled, and a claim that the pod ends tunnels itself.
+	{kind: "annotation", name: "ambient.istio.io/redirection"},
+	{kind: "label", name: "networking.istio.io/tunnel"},
+
+	// These choose the traffic that goes through ztunnel.
+	{kind: "annotation", name: "ambient.istio.io/bypass-inbound-capture", harmless: "false"},
+	{kind: "annotation", name: "istio.io/reroute-virtual-interfaces"},
 ]
