@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"capstan.dev/capstan/internal/cue"
 )
@@ -183,5 +184,43 @@ func TestDexTakesTheLoginsThatKeycloakTakesOrWarns(t *testing.T) {
 				t.Errorf("got the warnings %q, want %q", out.Warnings, c.warnings)
 			}
 		})
+	}
+}
+
+func TestDexLogsInUsersOfItsOwn(t *testing.T) {
+	const config = `{"users": {"first-user": {"email": "user@example.com", "groups": ["staff"],
+		"passwordHash": {"name": "passwords", "key": "user"}}}}`
+	type user struct {
+		Email, HashFromEnv string
+		Groups             []string
+	}
+	type values struct {
+		Config struct {
+			EnablePasswordDB bool
+			StaticPasswords  []user
+		}
+		EnvVars []corev1.EnvVar
+	}
+
+	out := call(t, "sso/dex", cue.Install, arguments{settings: ssoSettings(usualScopes), config: config})
+	got := valuesOf[values](t, out, "server")
+	if len(out.Unsupported) > 0 || !got.Config.EnablePasswordDB || len(got.EnvVars) != 1 {
+		t.Fatalf("got %+v, and unsupported: %v", got, out.Unsupported)
+	}
+	want := []user{{"user@example.com", got.EnvVars[0].Name, []string{"staff"}}}
+	if diff := cmp.Diff(want, got.Config.StaticPasswords); diff != "" {
+		t.Error(diff)
+	}
+	from := got.EnvVars[0].ValueFrom.SecretKeyRef
+	if hash := out.Components["server"].Secrets[from.Name].Data[from.Key]; hash != `{{ addonSecret "passwords" "user" }}` {
+		t.Errorf("the hash comes from %q", hash)
+	}
+
+	out = call(t, "sso/dex", cue.Install, arguments{settings: ssoSettings(usualScopes)})
+	if valuesOf[values](t, out, "server").Config.EnablePasswordDB {
+		t.Error("with no users, Dex has a form for passwords")
+	}
+	if got := out.Unsupported["upstreams"]; !strings.Contains(got, "spec.providerSettings.dex.config.users") {
+		t.Errorf("with neither users nor upstreams, got %q", got)
 	}
 }

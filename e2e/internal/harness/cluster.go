@@ -9,10 +9,13 @@ import (
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/e2e/internal/isolation"
 	"capstan.dev/capstan/e2e/internal/sandbox"
 	"capstan.dev/capstan/internal/cluster/operatorconfig"
+	"capstan.dev/capstan/internal/object"
 )
 
 // The variables of a suite with Options.RealPods.
@@ -77,20 +80,32 @@ func (e *Env) borrowCluster() {
 				"a cluster without it.", kubeconfigVariable, e.describe(u)))
 		}
 	}
-	e.onStop(func() {
-		// The operator releases its finalizers as its namespace goes, so its roles must outlast that.
-		namespaces := append([]string{OperatorNamespace}, e.namespaces...)
-		for _, name := range namespaces {
-			e.Delete(e.Ref("v1", "Namespace", name))
-		}
-		for _, name := range namespaces {
-			e.AwaitGone(e.Ref("v1", "Namespace", name))
-		}
-		for _, u := range slices.Concat(set.CRDs, set.Access) {
-			e.Delete(u)
-			e.AwaitGone(u)
-		}
-	})
+	e.onStop(func() { e.Uninstall(e.namespaces...) })
+}
+
+// Uninstall removes a Capstan that runs as a pod, and these namespaces with it.
+func (e *Env) Uninstall(namespaces ...string) {
+	GinkgoHelper()
+	set, err := operatorconfig.New(operatorconfig.Options{})
+	must(err)
+	// The operator releases its finalizers as its namespace goes, so its roles must outlast that.
+	namespaces = append([]string{OperatorNamespace}, namespaces...)
+	for _, name := range namespaces {
+		e.Delete(e.Ref("v1", "Namespace", name))
+	}
+	for _, name := range namespaces {
+		e.AwaitGone(e.Ref("v1", "Namespace", name))
+	}
+	rest := slices.Concat(set.CRDs, set.Access)
+	for _, crd := range e.List("apiextensions.k8s.io/v1", object.CRD.Kind, client.HasLabels{v1alpha1.LabelDefinition}) {
+		rest = append(rest, &crd)
+	}
+	for _, u := range rest {
+		e.Delete(u)
+	}
+	for _, u := range rest {
+		e.AwaitGone(u)
+	}
 }
 
 // OnRealNode reports whether pods run on the sandbox's own node, whose addresses and containers a test can reach.

@@ -167,6 +167,9 @@ func (e *Env) Install() {
 func (e *Env) Reinstall() {
 	GinkgoHelper()
 	e.Keep(e.Install)
+	if e.deploysOperator() {
+		e.Keep(e.deployOperator)
+	}
 }
 
 // Keep calls create, and lets the objects that it makes outlast the spec, Addons aside.

@@ -14,8 +14,9 @@ import (
 	let upstreams = in.settings.upstreams
 	let base = [if in.external.facts.issuer != _|_ {in.external.facts.issuer}, "\(in.settings.url)/dex"][0]
 	let secretVariable = {for n, _ in upstreams {(n): "UPSTREAM_" + strings.Replace(n, "-", "_", -1)}}
+	let Users = _users & {users: [if in.config.users != _|_ {in.config.users}, {}][0]}
 
-	out: components: server: {
+	out: components: server: Users.component & {
 		source: {url: "https://charts.dexidp.io", chart: "dex", version: "0.24.0"}
 		releaseName:     "dex"
 		targetNamespace: ns
@@ -37,6 +38,7 @@ import (
 			env: {DOLLAR: "$", SSL_CERT_DIR: "/etc/ssl/certs:/etc/trust"}
 			envVars: [
 				for n, variable in secretVariable {name: variable, valueFrom: secretKeyRef: {name: "dex-upstreams", key: n}},
+				for variable in Users.variables {variable},
 			]
 
 			config: {
@@ -121,8 +123,15 @@ import (
 	out: peers: server: {namespace: ns, podLabels: "app.kubernetes.io/name": "dex", ports: [5556]}
 
 	if in.management == "Managed" {
-		if len(upstreams) == 0 {
-			out: unsupported: "upstreams": "Dex has no users of its own, and needs at least one upstream"
+		if len(upstreams)+len(Users.users) == 0 {
+			out: unsupported: "upstreams": "Dex needs at least one upstream or, for a trial, " +
+				"a user in spec.providerSettings.\(in.provider).config.users"
+		}
+		for n, user in Users.users {
+			out: secrets: "providerSettings.\(in.provider).config.users.\(n).passwordHash": {
+				name: user.passwordHash.name
+				keys: [user.passwordHash.key]
+			}
 		}
 		out: warnings: [
 			if in.settings.gateway == _|_ {

@@ -24,6 +24,9 @@ honours: [
 	// Also reads claims from the upstreams' userinfo endpoints, which every upstream must then have.
 	userInfo: *false | bool
 
+	// For a trial, where there is no upstream.
+	users?: #Users
+
 	// For the gates of routes that ask for auth.
 	gate: #GateConfig
 }
