@@ -47,19 +47,19 @@ func declareNetwork() {
 	env.AwaitReady(network)
 }
 
-// declareBase brings up enforced network isolation, cert-manager and Traefik, once. It needs podinfo too.
+// declareBase brings up enforced network isolation, cert-manager and a gateway, once. It needs podinfo too.
 func declareBase() {
 	GinkgoHelper()
-	need(certManager, traefik, podinfo)
+	need(certManager, baseGateway().program, podinfo)
 	declareNetwork()
 	if routing.UID == "" {
 		env.Keep(func() {
 			declare(pki, "{provider: cert-manager, defaultIssuer: internal, issuers: {internal: {selfSigned: {}}}}")
 			declare(routing, `
-				provider: traefik
+				provider: `+baseGateway().provider+`
 				domain: `+domain+`
 				gateways: {public: {tls: {fromPKI: true}}}
-				providerSettings: {traefik: {config: {replicas: 1}}}
+				providerSettings: {traefik: {config: {replicas: 1}}, envoy-gateway: {config: {replicas: 1}}}
 			`)
 		})
 	}

@@ -42,6 +42,9 @@ var (
 		"quay.io/jetstack/cert-manager-cainjector:v1.21.1",
 		"quay.io/jetstack/cert-manager-startupapicheck:v1.21.1",
 	}}
+	envoyGateway = program{[]string{"gateway-crds-helm", "gateway-helm"}, []string{
+		"docker.io/envoyproxy/gateway:v1.9.0", "docker.io/envoyproxy/envoy:distroless-v1.39.0",
+	}}
 	prometheus = program{[]string{"kube-prometheus-stack"}, []string{
 		"quay.io/prometheus-operator/prometheus-operator:v0.93.1",
 		"quay.io/prometheus-operator/prometheus-config-reloader:v0.93.1",

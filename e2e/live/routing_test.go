@@ -13,7 +13,7 @@ import (
 	"capstan.dev/capstan/e2e/internal/harness"
 )
 
-var _ = Describe("Traefik and cert-manager", Ordered, ContinueOnFailure, Label("routing"), func() {
+var _ = Describe("The gateway and cert-manager", Ordered, ContinueOnFailure, Label("routing"), func() {
 	var url string
 
 	BeforeAll(func() {
@@ -26,17 +26,7 @@ var _ = Describe("Traefik and cert-manager", Ordered, ContinueOnFailure, Label("
 		Expect(newBrowser().get(url + "/api/info")).To(ContainSubstring(`"hostname": %q`, pod.Name))
 	})
 
-	It("redirect plain HTTP, and serve no other host", func() {
-		b := newBrowser()
-		b.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-		response, err := b.Get(strings.Replace(url, "https", "http", 1) + "/version")
-		Expect(err).NotTo(HaveOccurred())
-		defer response.Body.Close()
-		Expect(response).To(HaveHTTPStatus(http.StatusMovedPermanently))
-		Expect(response.Header.Get("Location")).To(BeElementOf(url+"/version", url+":443/version"))
-
-		Expect(b.get("https://nobody." + domain)).Error().To(MatchError(ContainSubstring("answered 404")))
-	})
+	It("redirect plain HTTP, and serve no other host", func() { expectOnlyHTTPS(url) })
 
 	It("keep serving when a gateway's Secret is misspelt, which is blocked before any write", func() {
 		b := newBrowser()
@@ -60,7 +50,7 @@ var _ = Describe("Traefik and cert-manager", Ordered, ContinueOnFailure, Label("
 		env.AwaitReady(routing)
 		Eventually(b.certificateAt).WithArguments(url).Should(Equal("from-a-secret"))
 
-		gateway := env.Ref("gateway.networking.k8s.io/v1", "Gateway", "traefik/public")
+		gateway := env.Ref("gateway.networking.k8s.io/v1", "Gateway", baseGateway().namespace+"/public")
 		env.Refresh(gateway)
 		generation, requests := gateway.GetGeneration(), startLoad(url+"/version", 20)
 		var mark time.Time
@@ -81,6 +71,20 @@ var _ = Describe("Traefik and cert-manager", Ordered, ContinueOnFailure, Label("
 		}
 	})
 })
+
+// expectOnlyHTTPS checks that plain HTTP is redirected to a route's URL, and that a host with no route is not served.
+func expectOnlyHTTPS(url string) {
+	GinkgoHelper()
+	b := newBrowser()
+	b.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	response, err := b.Get(strings.Replace(url, "https", "http", 1) + "/version")
+	Expect(err).NotTo(HaveOccurred())
+	defer response.Body.Close()
+	Expect(response).To(HaveHTTPStatus(http.StatusMovedPermanently))
+	Expect(response.Header.Get("Location")).To(BeElementOf(url+"/version", url+":443/version"))
+
+	Expect(b.get("https://nobody." + domain)).Error().To(MatchError(ContainSubstring("answered 404")))
+}
 
 // certificateAt returns the common name of the certificate that a new connection is shown.
 func (b *browser) certificateAt(url string) (string, error) {
