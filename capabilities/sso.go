@@ -35,6 +35,7 @@ var ssoKind = Kind{
 		"clients", "clients.protocol", "clients.redirectPaths", "clients.public", "clients.loopbackRedirects",
 		"clients.scopes", fieldGates,
 	},
+	Overlap:     OverlapWarmUp, // Pods that are being replaced still send users to the old issuer.
 	StaysBehind: "stored users and their sessions do not move, and every user's subject changes",
 	BuildsOn:    []string{v1alpha1.KeyRouting}, // The issuer is served through a gateway.
 

@@ -2,6 +2,7 @@ package live_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -58,7 +59,7 @@ var _ = Describe("A gate", Ordered, ContinueOnFailure, Label("gate"), func() {
 		need(dex, oauth2Proxy)
 		declareBase()
 		resolveDomainToGateway()
-		declareDex()
+		declareSSO("dex")
 		tenant = env.NewNamespace()
 		env.Patch(harness.Get[corev1.Namespace](env, tenant),
 			"metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}")
@@ -260,6 +261,12 @@ func newUser() *browser {
 	GinkgoHelper()
 	b := newBrowser()
 	b.addresses[corporateServer] = reach(corporate+"/dex", "5556")
+	b.CheckRedirect = func(_ *http.Request, via []*http.Request) error {
+		if len(via) > 20 { // As in browsers. A brokered login takes more than Go's ten.
+			return errors.New("too many redirects")
+		}
+		return nil
+	}
 	return b
 }
 
@@ -292,7 +299,7 @@ func (b *browser) ask(base, path string, headers ...string) (string, error) {
 	}
 	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)
-	toIssuer := strings.HasPrefix(response.Header.Get("Location"), "https://sso."+domain+"/dex/auth?")
+	toIssuer := strings.HasPrefix(response.Header.Get("Location"), dexIssuer+"/auth?")
 	switch code := response.StatusCode; {
 	case code == http.StatusFound && toIssuer:
 		return sentToLogIn, err

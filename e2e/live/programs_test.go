@@ -68,6 +68,11 @@ var (
 	cloudNativePG = program{[]string{"cloudnative-pg"}, []string{
 		"ghcr.io/cloudnative-pg/cloudnative-pg:1.30.0", postgresImage,
 	}}
+	keycloak = program{[]string{"keycloakx", "keycloak-operator"}, []string{
+		"quay.io/keycloak/keycloak:26.5.6",
+		"docker.io/epamedp/keycloak-operator:1.35.0",
+		"docker.io/library/python:3.13-alpine",
+	}}
 	kyverno = program{[]string{"kyverno"}, []string{
 		"reg.kyverno.io/kyverno/kyverno:v1.19.0",
 		"reg.kyverno.io/kyverno/kyvernopre:v1.19.0",

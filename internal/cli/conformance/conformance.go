@@ -147,6 +147,7 @@ func runChecks(
 		{"what is no longer asked for goes", t.checkRemoval},
 		{"selectors and ports match the app", t.checkTargets},
 		{"a gate is confined, and takes text as text", t.checkGates},
+		{"a swap to it leaves no gap", t.checkSwap},
 		{"objects are valid", t.checkObjects},
 		{"health rules wait for a controller", t.checkHealth},
 	} {

@@ -74,6 +74,10 @@ func TestBuiltinProviders(t *testing.T) {
 			if findings := healthFindings(t, report); findings != "" {
 				t.Error(findings)
 			}
+			if notes := swapNotes(t, report); notes != "" {
+				t.Error(notes)
+			}
+			checkKeycloakClients(t, report)
 			reports = append(reports, report)
 		})
 	}

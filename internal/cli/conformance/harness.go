@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -72,6 +73,7 @@ type output struct {
 	facts           json.RawMessage
 	share           json.RawMessage
 	platformObjects []*unstructured.Unstructured
+	warmUp          time.Duration
 	// app holds the app's objects, with their pod metadata.
 	app []*unstructured.Unstructured
 }
@@ -128,7 +130,7 @@ func (h *harness) run(ctx context.Context, s scenario) (*output, error) {
 	for _, c := range installation.Components {
 		out.Components = append(out.Components, &c.Addon.Spec)
 	}
-	out.platformObjects = installation.Objects
+	out.platformObjects, out.warmUp = installation.Objects, installation.WarmUp
 	return out, nil
 }
 

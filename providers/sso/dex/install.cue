@@ -123,6 +123,9 @@ import (
 	out: peers: server: {namespace: ns, podLabels: "app.kubernetes.io/name": "dex", ports: [5556]}
 
 	if in.management == "Managed" {
+		// An app's old pods, and its gate's, send users to the old issuer until they have drained.
+		out: warmUpSeconds: 30
+
 		if len(upstreams)+len(Users.users) == 0 {
 			out: unsupported: "upstreams": "Dex needs at least one upstream or, for a trial, " +
 				"a user in spec.providerSettings.\(in.provider).config.users"

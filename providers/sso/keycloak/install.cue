@@ -74,6 +74,9 @@ import (
 	out: peers: server: {namespace: ns, podLabels: "app.kubernetes.io/name": "keycloakx", ports: [8080]}
 
 	if in.management == "Managed" {
+		// An app's old pods, and its gate's, send users to the old issuer until they have drained.
+		out: warmUpSeconds: 30
+
 		out: unsupported: {
 			if in.config.database == _|_ if in.config.replicas > 1 {
 				"providerSettings.\(in.provider).config.replicas": "more than one server needs config.database"

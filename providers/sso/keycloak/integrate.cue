@@ -15,6 +15,10 @@ import "list"
 					clientId: client.id
 					realmRef: {kind: "ClusterKeycloakRealm", name: in.config.realm}
 
+					// With all of a user's roles, an app's token would open the user's account, and an assertion would
+					// repeat the attribute Role, which many SAML libraries refuse.
+					fullScopeAllowed: false
+
 					// Not webUrl, which would allow every redirect below it.
 					if client.url != _|_ {homeUrl: client.url}
 					if len(client.redirectURIs) > 0 {redirectUris: client.redirectURIs}
@@ -30,12 +34,14 @@ import "list"
 	client: _
 	spec: {
 		protocol: "openid-connect"
-		public:   client.public
 		attributes: "post.logout.redirect.uris": [if client.url != _|_ {"+##\(client.url)##\(client.url)/*"}, "+"][0]
 
 		// In any other form the operator would rewrite the field.
 		if client.secret != _|_ {secret: "$\(client.secret.name):\(client.secret.key)"}
+
+		// The operator would drop public: false, which Capstan would then take for drift.
 		if client.public {
+			public: true
 			attributes: "pkce.code.challenge.method": "S256"
 			webOrigins: ["+"]
 		}
