@@ -62,12 +62,17 @@ func readFolder(t *testing.T, folder string) map[string]string {
 
 func aggregate(t *testing.T, folder, settings string, shares ...share) (json.RawMessage, error) {
 	t.Helper()
+	return aggregateWith(t, folder, "{}", settings, shares...)
+}
+
+func aggregateWith(t *testing.T, folder, config, settings string, shares ...share) (json.RawMessage, error) {
+	t.Helper()
 	list, err := json.Marshal(append([]share{}, shares...))
 	if err != nil {
 		t.Fatal(err)
 	}
-	in := fmt.Appendf(nil, `{"namespace": "capstan-system", "provider": %q, "management": "Managed", "config": {},
-		"platform": {"network": {"settings": {}}}, "settings": %s, "shares": %s}`, path.Base(folder), settings, list)
+	in := fmt.Appendf(nil, `{"namespace": "capstan-system", "provider": %q, "management": "Managed", "config": %s,
+		"platform": {"network": {"settings": {}}}, "settings": %s, "shares": %s}`, path.Base(folder), config, settings, list)
 	return cue.New(worker.InProcess()).Call(t.Context(), cue.NewProvider(readFolder(t, folder)), cue.Aggregate, in)
 }
 

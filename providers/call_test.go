@@ -19,6 +19,8 @@ import (
 type arguments struct {
 	config, settings, platform, peers, request string
 	swapping                                   bool
+	// workloads is a list.
+	workloads string
 }
 
 // result has the parts of #Install's and #Integrate's outputs that the tests read.
@@ -38,10 +40,10 @@ type result struct {
 func call(t *testing.T, folder string, function cue.Function, a arguments) result {
 	t.Helper()
 	in := fmt.Appendf(nil, `{"namespace": "capstan-system", "provider": %q, "management": "Managed", "swapping": %t,
-		"addon": {"id": "shop/web", "name": "web", "namespace": "shop", "objectName": "web", "workloads": []},
+		"addon": {"id": "shop/web", "name": "web", "namespace": "shop", "objectName": "web", "workloads": %s},
 		"config": %s, "settings": %s, "platform": %s, "peers": %s, "request": %s}`, path.Base(folder), a.swapping,
-		cmp.Or(a.config, "{}"), cmp.Or(a.settings, "{}"), cmp.Or(a.platform, "{}"), cmp.Or(a.peers, "{}"),
-		cmp.Or(a.request, "{}"))
+		cmp.Or(a.workloads, "[]"), cmp.Or(a.config, "{}"), cmp.Or(a.settings, "{}"), cmp.Or(a.platform, "{}"),
+		cmp.Or(a.peers, "{}"), cmp.Or(a.request, "{}"))
 	out, err := cue.New(worker.InProcess()).Call(t.Context(), cue.NewProvider(readFolder(t, folder)), function, in)
 	if err != nil {
 		t.Fatal(err)

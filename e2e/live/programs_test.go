@@ -65,6 +65,12 @@ var (
 		"docker.io/victoriametrics/vmauth:v1.150.0",
 		"docker.io/prom/alertmanager:v0.32.1",
 	}}
+	loki = program{[]string{"loki", "alloy"}, []string{
+		"docker.io/grafana/loki:3.7.6", "docker.io/grafana/alloy:v1.18.1", prometheus.images[1],
+	}}
+	victoriaLogs = program{[]string{"victoria-logs-single", "victoria-logs-collector"}, []string{
+		"docker.io/victoriametrics/victoria-logs:v1.52.0", "docker.io/victoriametrics/vlagent:v1.52.0",
+	}}
 	cloudNativePG = program{[]string{"cloudnative-pg"}, []string{
 		"ghcr.io/cloudnative-pg/cloudnative-pg:1.30.0", postgresImage,
 	}}
@@ -92,7 +98,7 @@ var (
 
 	programs = []program{
 		podinfo, traefik, dex, oauth2Proxy, kubeRouter, certManager, prometheus, scraper, victoriaMetrics,
-		cloudNativePG, kyverno, velero, minio, linkerd, istioAmbient,
+		cloudNativePG, kyverno, velero, minio, envoyGateway, keycloak, linkerd, istioAmbient, loki, victoriaLogs,
 	}
 )
 

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/registry"
@@ -22,6 +23,7 @@ const usage = `usage:
   sample relay              answer /?url=URL with the status of a GET of URL, or with "unreachable"
   sample inbox              keep the JSON of each POST, and answer a GET with all that its path was sent
   sample exit CODE TEXT     print TEXT, and exit with CODE
+  sample count TEXT         print TEXT five times a second for an hour, with 1, 2, 3 and so on in place of each #
   sample hog                fill 256 MiB of memory
   sample webhook FOLDER     admit objects, with the tls.crt and tls.key of FOLDER
   sample registry           be an OCI registry`
@@ -53,6 +55,8 @@ func run(args []string) error {
 		return http.ListenAndServe(address, &inbox{})
 	case is("exit", 2):
 		return exit(args[1], args[2])
+	case is("count", 1):
+		return count(args[1])
 	case is("hog", 0):
 		return hog()
 	case is("webhook", 1):
@@ -118,6 +122,17 @@ func exit(code, text string) error {
 		os.Exit(number)
 	}
 	return err
+}
+
+func count(text string) error {
+	ticks := time.Tick(time.Second / 5)
+	for n := range 5 * 60 * 60 {
+		if _, err := fmt.Println(strings.ReplaceAll(text, "#", strconv.Itoa(n+1))); err != nil {
+			return err
+		}
+		<-ticks
+	}
+	return nil
 }
 
 func hog() error {

@@ -45,8 +45,11 @@ func notReady(pod corev1.Pod) bool {
 }
 
 // Logs returns what the only container of a real pod has printed.
-func (e *Env) Logs(pod corev1.Pod) (string, error) {
-	text, err := e.core.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(e.Ctx)
+func (e *Env) Logs(pod corev1.Pod) (string, error) { return e.ContainerLogs(pod, "") }
+
+// ContainerLogs is Logs for a pod with several containers.
+func (e *Env) ContainerLogs(pod corev1.Pod, container string) (string, error) {
+	text, err := e.core.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: container}).DoRaw(e.Ctx)
 	return string(text), err
 }
 

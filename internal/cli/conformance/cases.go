@@ -113,6 +113,13 @@ func (s *suite) check(kind capabilities.Kind) error {
 			fail(at, "give it a name, and what the error says")
 		}
 	}
+	for i, r := range s.Charts {
+		at := fmt.Sprintf("charts[%d]", i)
+		compile(at, expectation{Carries: []string{r.Values}})
+		if r.Chart == "" || r.Values == "" || r.Otherwise == "" {
+			fail(at, "give it a chart, its values, and what happens otherwise")
+		}
+	}
 	if s.Text != nil {
 		compile("text", s.Text.expectation)
 	}

@@ -17,6 +17,7 @@ func (t *tester) checkInstall(ctx context.Context) {
 	switch {
 	case err == nil:
 		t.outputs = append(t.outputs, managed)
+		t.checkCharts(managed)
 		kinds := t.runtime.Kinds()
 		for _, component := range managed.Components {
 			if err := kinds.Validate(kinds.Merge(component.Integrations)); err != nil {
@@ -128,6 +129,9 @@ func (t *tester) checkDelivered(ctx context.Context, name string, p probe, with 
 	t.expect(name, p.expectation, with)
 	if with.share != nil && !t.description.Aggregates {
 		t.fail("#Integrate gives a share, and there is no #Aggregate to take it")
+	}
+	if p.FromStart && with.share != nil && len(with.Objects)+len(with.Pods) == 0 {
+		t.note("%s is only in a share, which takes effect some time after a new app's pods have started", name)
 	}
 	if p.Field == "" || p.Neutral {
 		return

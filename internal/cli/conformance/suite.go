@@ -28,6 +28,8 @@ type suite struct {
 	Probes        []probe        `json:"probes"`
 	SettingProbes []settingProbe `json:"settingProbes"`
 	Refusals      []refusal      `json:"refusals"`
+	// Charts holds what the programs of well-known charts have shown that they need.
+	Charts []chartRule `json:"charts"`
 	// Text puts TEXT, or WORD where a line break or a slash is refused, in each field that takes any text.
 	Text *textProbe `json:"text"`
 	// AllPods is set if the capability's objects are about an app's pods as a whole, rather than one entry each. It is
@@ -62,6 +64,8 @@ type probe struct {
 	Neutral bool `json:"neutral"`
 	// OptsOut says that the request's entries turn something off, so that removing one is not expected to remove objects.
 	OptsOut bool `json:"optsOut"`
+	// FromStart says that the request is about all of a pod's life. A share alone comes too late for that.
+	FromStart bool `json:"fromStart"`
 	expectation
 }
 

@@ -19,7 +19,7 @@ import (
 		out: error("all Addons together may take at most 900 KiB of the collector's configuration")
 	}
 
-	out: values: collector: alloy: configMap: content: (#Pipeline & {namespace: in.config.namespace, rules: all}).text
+	out: values: collector: alloy: configMap: content: (#Pipeline & {config: in.config, rules: all}).text
 	out: objects: (#QueryAccess & {context: in}).objects
 }
 
@@ -30,8 +30,8 @@ import (
 		for workload in entry.share.workloads
 		let pods = {
 			"__meta_kubernetes_namespace": entry.addon.namespace
-			for key, value in workload.selector {
-				"__meta_kubernetes_pod_label_\(regexp.ReplaceAll("[^a-zA-Z0-9_]", key, "_"))": value
+			for label, value in workload.selector {
+				"__meta_kubernetes_pod_label_\((#Sanitized & {key: label}).out)": value
 			}
 		}
 		for rule in [

@@ -66,7 +66,7 @@ package provider
 			crds: create: false
 			alloy: {
 				enableReporting: false
-				configMap: content: (#Pipeline & {namespace: ns, rules: ""}).text
+				configMap: content: (#Pipeline & {config: in.config, rules: ""}).text
 				resources: requests: {cpu: "50m", memory: "128Mi"}
 
 				// Its positions in the files outlive the pod, so that a restart sends nothing twice.

@@ -5,6 +5,7 @@ package provider
 
 	let sharing = #Sharing & {context: in}
 	out: unsupported: sharing.unsupported
+	out: workloads:   sharing.marks
 
 	if in.management == "Managed" {out: share: sharing.share}
 	if in.management == "External" && in.request.format == "JSON" {

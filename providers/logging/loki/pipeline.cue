@@ -1,11 +1,26 @@
 package provider
 
+import (
+	"regexp"
+	"strings"
+)
+
 // Alloy's configuration: tail the files of the node's pods, and push to the store.
 #Pipeline: {
-	namespace: string
+	config: #Config
 
 	// Relabelling rules that come before the common ones.
 	rules: string
+
+	let marked = strings.Join([for mark in #Marks if config.markPods {"""
+		  rule {
+		    source_labels = ["__meta_kubernetes_pod_annotation_\((#Sanitized & {key: mark}).out)"]
+		    target_label  = "__meta_kubernetes_pod_container_name"
+		    action        = "dropequal"
+		  }
+
+		"""
+	}], "")
 
 	text: #"""
 		discovery.kubernetes "pods" {
@@ -18,7 +33,7 @@ package provider
 
 		discovery.relabel "pods" {
 		  targets = discovery.kubernetes.pods.targets
-		\#(rules)
+		\#(marked)\#(rules)
 		  rule {
 		    source_labels = ["__meta_kubernetes_namespace"]
 		    target_label  = "namespace"
@@ -89,8 +104,14 @@ package provider
 
 		loki.write "store" {
 		  endpoint {
-		    url = "http://loki.\#(namespace).svc:\#(#Store.port)/loki/api/v1/push"
+		    url = "http://loki.\#(config.namespace).svc:\#(#Store.port)/loki/api/v1/push"
 		  }
 		}
 		"""#
+}
+
+// The key of a label or an annotation, as Alloy's discovery spells it.
+#Sanitized: {
+	key: string
+	out: regexp.ReplaceAll("[^a-zA-Z0-9_]", key, "_")
 }

@@ -20,7 +20,11 @@ import (
 	}]
 }
 
-// Makes an Addon's share, and says what of its request no share can deliver.
+// The annotations of config.markPods, each of which may name one container of its pod. A collector can tell whether
+// two fields are equal, and not whether one lists the other.
+#Marks: [for i in list.Range(1, 9, 1) {"capstan.dev/exclude-logs-\(i)"}]
+
+// Makes an Addon's share and its pods' marks, and says what of its request they cannot deliver.
 #Sharing: {
 	context: _
 
@@ -41,6 +45,13 @@ import (
 		}]
 	}
 
+	// A share reaches the collector only after the pods have started. A mark comes with the pod.
+	let marked = [for w in all if context.management == "Managed" if context.config.markPods {w}]
+	marks: {
+		for w in marked for i, name in w.excluded if i < len(#Marks) {(w.id): annotations: (#Marks[i]): name}
+	}
+
+	let crowded = [for w in marked if len(w.excluded) > len(#Marks) {w.id}]
 	let unlabelled = [for w in all if len(w.selector) == 0 && len(w.excluded) > 0 {w.id}]
 	unsupported: {
 		if len(request.excludeContainers) > 0 && context.management == "External" {
@@ -48,6 +59,9 @@ import (
 		}
 		if len(unlabelled) > 0 && context.management == "Managed" {
 			excludeContainers: "the pods of \(strings.Join(unlabelled, ", ")) have no labels to tell them by; give them one"
+		}
+		if len(crowded) > 0 && len(unlabelled) == 0 {
+			excludeContainers: "with markPods a pod may exclude \(len(#Marks)) containers; exclude fewer in \(crowded[0])"
 		}
 	}
 }

@@ -3,10 +3,10 @@ package provider
 import "strings"
 
 #Aggregate: {
-	in: {shares: [...{share: #Share, ...}], ...}
+	in: {shares: [...{share: #Share, ...}], config: _, ...}
 
 	let filters = [for s in in.shares let f = (#Filter & {entry: s}).text if f != "" {f}]
-	let filter = strings.Join(filters, " OR ")
+	let filter = strings.Join([if in.config.markPods {#Marked}, for f in filters {f}], " OR ")
 
 	// The filter is one argument, and Linux starts no process with one of 128 KiB.
 	for f in filters if len(f) > 8*1024 {
@@ -37,3 +37,8 @@ import "strings"
 		},
 	], " OR ")
 }
+
+// A LogsQL filter that matches the containers which their pods' marks name.
+#Marked: strings.Join([for mark in #Marks {
+	#"kubernetes.container_name:eq_field("kubernetes.pod_annotations.\#(mark)")"#
+}], " OR ")

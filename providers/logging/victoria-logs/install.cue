@@ -48,6 +48,14 @@ import "math"
 			remoteWrite: [{url: storeURL, maxDiskUsagePerURL: "1GB"}]
 			resources: requests: {cpu: "50m", memory: "64Mi"}
 			#NodeAgent
+
+			// It would pass on to the store whatever any pod sends it.
+			extraArgs: "insert.disable": true
+
+			// A line gets the time at which it was printed. By default a field of its own may give the time, and the
+			// store drops a line whose time is before the retention. An empty list means that default.
+			collector: timeField: ["capstan.dev/none"]
+			if in.config.markPods {collector: excludeFilter: #Marked}
 		}
 		integrations: monitoring: metrics: collector: {workload: "victoria-logs-collector", port: "http"}
 	}

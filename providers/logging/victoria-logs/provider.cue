@@ -12,4 +12,8 @@ honours: ["format", "excludeContainers", "query"]
 #Config: {
 	// Where the store and the collector run.
 	namespace: *"victoria-logs" | =~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+
+	// Names excluded containers in their pods' annotations, so that not even their first lines are collected. Pods then
+	// restart when their exclusions change.
+	markPods: *false | bool
 }

@@ -6,6 +6,7 @@ probes:
 - field: excludeContainers
   request: {excludeContainers: [chatty-helper]}
   carries: [chatty-helper]
+  fromStart: true
 - field: query
   request: {query: true}
   neutral: true
@@ -16,3 +17,10 @@ settingProbes:
 - name: storage
   settings: {storage: {size: 73Gi, className: fast-disks}}
   carries: [73Gi, fast-disks]
+charts:
+- chart: victoria-logs-collector
+  values: '"insert\.disable":true'
+  otherwise: any pod can write to the store through the collector, whatever the store's NetworkPolicy says
+- chart: victoria-logs-collector
+  values: '"timeField":\["'
+  otherwise: a JSON line whose own time is older than the retention is dropped
