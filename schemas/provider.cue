@@ -217,8 +217,9 @@ import (
 	// wherever spec.require holds. A mesh that does not give the list, be it empty, cannot be required.
 	optOuts?: [...#OptOut]
 
-	// For monitoring, and a definition with overlap: "WarmUp": how long the provider may take to act on an Addon's
-	// objects. In a swap to it, the old provider serves every Addon until this long after the last has moved.
+	// For monitoring, SSO, routing, and a definition with overlap: "WarmUp": how long an Addon's objects may take to
+	// have their effect. In a swap to it, the old provider serves every Addon until this long after the last has moved.
+	// For routing, status says to move DNS only then.
 	warmUpSeconds?: int & >=0 & <=1800
 
 	// For a PKI: where each private issuer's certificate lies, by issuer. Capstan reads it for trust bundles,

@@ -118,11 +118,6 @@ var _ = Describe("Keycloak", Ordered, ContinueOnFailure, Label("keycloak"), func
 	})
 
 	It("has an operator that changes nothing of what Capstan writes", func() {
-		for _, kind := range []string{"KeycloakClient", "KeycloakClientScope", "KeycloakRealmIdentityProvider"} {
-			for _, u := range env.List("v1.edp.epam.com/v1", kind, client.InNamespace("")) {
-				GinkgoWriter.Println(kind, u.GetName(), u.GetGeneration())
-			}
-		}
 		Expect(env.OperatorWrites(app.CreationTimestamp.Time).Succeeded().Resource("keycloakclients")).To(HaveLen(4))
 	})
 
@@ -151,9 +146,9 @@ var _ = Describe("Keycloak", Ordered, ContinueOnFailure, Label("keycloak"), func
 		BeforeAll(func() { services = deployTwoServices() })
 
 		// swap calls whileBlocked, if there is one, between the edit and the wait for its end.
-		swap := func(to, oldIssuer string, whileBlocked func(*logins)) {
+		swap := func(to string, whileBlocked func(*logins)) {
 			GinkgoHelper()
-			requests, attempts := services.startLoad(), startLogins(gatedURL)
+			requests, attempts := services.startLoad(), startLogins(gatedURL, gated.Namespace)
 			env.Patch(sso, "spec: {provider: "+to+"}")
 			if whileBlocked != nil {
 				whileBlocked(attempts)
@@ -165,7 +160,7 @@ var _ = Describe("Keycloak", Ordered, ContinueOnFailure, Label("keycloak"), func
 			Eventually(attempts.succeeded).WithTimeout(time.Minute).
 				Should(HaveKeyWithValue(v1alpha1.SwapPhase(""), BeNumerically(">", attempts.succeeded()[""]+2)))
 
-			lostRequests, lostLogins := requests.end(), attempts.end(oldIssuer)
+			lostRequests, lostLogins := requests.end(), attempts.end()
 			Expect(append(lostLogins, lostRequests...)).To(BeEmpty())
 			Expect(attempts.succeeded()).To(SatisfyAll(HaveKey(v1alpha1.SwapInstalling), HaveKey(v1alpha1.SwapMoving),
 				HaveKey(v1alpha1.SwapAwaitingRetirement), HaveKey(v1alpha1.SwapRetiring)))
@@ -176,7 +171,7 @@ var _ = Describe("Keycloak", Ordered, ContinueOnFailure, Label("keycloak"), func
 			before, err = whoPasses()
 			Expect(err).NotTo(HaveOccurred())
 
-			swap("dex", keycloakIssuer, func(attempts *logins) {
+			swap("dex", func(attempts *logins) {
 				Expect(env.AwaitReason(sso, v1alpha1.ReasonSwapBlocked)).To(ContainSubstring("clients.legacy.protocol"))
 				Eventually(attempts.succeeded).Should(HaveKey(v1alpha1.SwapPlanning))
 
@@ -191,7 +186,7 @@ var _ = Describe("Keycloak", Ordered, ContinueOnFailure, Label("keycloak"), func
 		})
 
 		It("comes back, with logins in every phase, and knows the same user", func() {
-			swap("keycloak", dexIssuer, nil)
+			swap("keycloak", nil)
 			Expect(whoPasses()).To(SatisfyAll(
 				HaveField("Subject", before.Subject), HaveField("Groups", ContainSubstring("editors")),
 			))

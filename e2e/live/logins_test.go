@@ -12,6 +12,7 @@ import (
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"capstan.dev/capstan/apis/v1alpha1"
@@ -52,7 +53,9 @@ type login struct {
 	// phase is that of the swap when it began, and empty if there was none.
 	phase  v1alpha1.SwapPhase
 	issuer string
-	err    error
+	// twoGates says that the gate had an old and a new pod when the login ended.
+	twoGates bool
+	err      error
 }
 
 // logins has a user log in at a gate every second, or as soon as the last login has ended.
@@ -64,7 +67,7 @@ type logins struct {
 	all  []login
 }
 
-func startLogins(url string) *logins {
+func startLogins(url, namespace string) *logins {
 	GinkgoHelper()
 	l, user := &logins{}, newUser()
 	l.stop = every(time.Second, func() {
@@ -80,6 +83,10 @@ func startLogins(url string) *logins {
 		if who, attempt.issuer, attempt.err = user.passGate(url); attempt.err == nil && who.Email != userEmail {
 			attempt.err = fmt.Errorf("the app was told of %+v", who)
 		}
+		var gates corev1.PodList
+		attempt.twoGates = attempt.err != nil &&
+			env.Client.List(env.Ctx, &gates, client.InNamespace(namespace), client.HasLabels{v1alpha1.LabelGate}) == nil &&
+			len(gates.Items) > 1
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.all = append(l.all, attempt)
@@ -100,23 +107,17 @@ func (l *logins) succeeded() map[v1alpha1.SwapPhase]int {
 	return counts
 }
 
-// end stops the logins, reports their figures, and returns the failures. It leaves out the one login that is bound to
-// fail: the last that the old gate sent to the old issuer, if it came back to the new gate.
-func (l *logins) end(oldIssuer string) (failures []string) {
+// end stops the logins, reports their figures, and returns the failures. It leaves out those that are bound to fail: a
+// login that one pod of the gate began with its issuer cannot be ended by a pod that has the other.
+func (l *logins) end() (failures []string) {
 	l.stop()
-	var last login
-	for _, attempt := range l.all {
-		if attempt.issuer == oldIssuer {
-			last = attempt
-		}
-	}
 	failed := slices.DeleteFunc(slices.Clone(l.all), func(attempt login) bool { return attempt.err == nil })
 	AddReportEntry("Logins",
 		fmt.Sprintf("%d of %d failed; successes by phase: %v", len(failed), len(l.all), l.succeeded()))
 	for _, attempt := range failed {
-		line := fmt.Sprintf("%s, %s, at %s: %.200v", attempt.began.Format(time.TimeOnly), attempt.phase, attempt.issuer,
+		line := fmt.Sprintf("%s, %s, at %s: %.60v", attempt.began.Format(time.TimeOnly), attempt.phase, attempt.issuer,
 			attempt.err)
-		if attempt.began.Equal(last.began) && strings.Contains(attempt.err.Error(), "/oauth2/callback answered 403") {
+		if attempt.twoGates && strings.Contains(attempt.err.Error(), "/oauth2/callback answered 403") {
 			AddReportEntry("Under way while the gate was replaced", line)
 		} else {
 			failures = append(failures, line)

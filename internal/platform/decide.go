@@ -112,7 +112,7 @@ func (d *Decision) serve(now time.Time) {
 	state, d.wait = rollout.Advance(state, rollout.Situation{
 		Steering: s.steering(), Addons: users, Joining: userNames(s.joining(state)),
 		Installed: e.Readiness.Err == nil, Blocked: e.Refusal != nil, Retired: len(release.Delete) == 0,
-		Cold: d.Deadlines.Cold(now, state, e.Target.WarmUp), Draining: d.Deadlines.Draining(now, state, e.Target.Drain),
+		Cold: d.Deadlines.Cold(now, state, e.Target.WarmUp), Settling: d.Deadlines.Settling(now, state, e.Target.Settle),
 	})
 
 	d.Running = []Installation{e.Target}
@@ -134,7 +134,7 @@ func (d *Decision) serve(now time.Time) {
 	d.Phase, d.cause = servingPhase(e, state)
 	untilDeadline := d.Deadlines.Start(now, state, d.wait)
 	d.RecheckAfter = Soonest(untilDeadline, d.Deadlines.WarmUp(now, state, d.wait, e.Target.WarmUp),
-		d.Deadlines.Drain(now, state, d.wait, e.Target.Drain))
+		d.Deadlines.Settle(now, state, d.wait, e.Target.Settle))
 	d.overdue = d.Deadlines.Overdue(now)
 }
 

@@ -32,8 +32,8 @@ type Installation struct {
 	Warnings []string
 	// WarmUp is how long the provider may take to act on an Addon's objects.
 	WarmUp time.Duration
-	// Drain is how long the pods that a swap replaces go on serving.
-	Drain time.Duration
+	// Settle is how long a phase of a swap takes effect after its last Addon: a mesh's drain, or a gateway's WarmUp.
+	Settle time.Duration
 	// ProxyOnNode says that a mesh's proxy runs outside the apps' pods.
 	ProxyOnNode bool
 	// Rejected says, by an Addon's namespace/name, why its share was left out of the provider's Aggregate.
@@ -79,7 +79,10 @@ func Install(
 	in := Installation{
 		Provider: revision.Provider, External: capability.CommonSpec().Management == v1alpha1.ManagementExternal,
 		Description: description, Gateways: out.Gateways, Warnings: out.Warnings, WarmUp: out.WarmUp,
-		Drain: capabilities.SwapDrain(capability), ProxyOnNode: out.ProxyOnNode, Rejected: out.Rejected, output: out,
+		Settle: capabilities.SwapDrain(capability), ProxyOnNode: out.ProxyOnNode, Rejected: out.Rejected, output: out,
+	}
+	if capabilities.KindOf(key, revision.Definition).Overlap == capabilities.OverlapObjects {
+		in.Settle = out.WarmUp
 	}
 	for _, c := range out.Components {
 		in.Components = append(in.Components, Component{Component: c, digest: rollout.ComponentDigest(c.Addon)})

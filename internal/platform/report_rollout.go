@@ -48,9 +48,12 @@ func (d *Decision) rolloutProgress(o Outcome) *fault.Error {
 		return fault.Wait(v1alpha1.ReasonSwapping,
 			"%[1]s still serves every Addon while %[2]s warms up; this ends by itself, or when spec.swap.retire is %[1]s",
 			state.Leaving().Provider, state.Target().Provider)
-	case rollout.Draining:
-		return fault.Wait(v1alpha1.ReasonSwapping, "moving to %s; the pods that were replaced have %s to drain",
-			state.Destination(), d.evaluation.Target.Drain)
+	case rollout.Settling:
+		waiting := "moving to %s; its gateways have %s to load the routes"
+		if state.Kind().InjectsProxy {
+			waiting = "moving to %s; the pods that were replaced have %s to drain"
+		}
+		return fault.Wait(v1alpha1.ReasonSwapping, waiting, state.Destination(), d.evaluation.Target.Settle)
 	case rollout.Retiring:
 		if stuck := d.stuckComponents(); len(stuck) > 0 {
 			return fault.Stall(v1alpha1.ReasonComponentFailed, "a component cannot be uninstalled: %s",

@@ -11,13 +11,13 @@ import (
 	"capstan.dev/capstan/internal/provider"
 )
 
-func loggingProvider(name string) *v1alpha1.CapabilityProvider {
+func builtinNamed(name string) *v1alpha1.CapabilityProvider {
 	all := provider.Builtin()
-	return all[slices.IndexFunc(all, func(d *v1alpha1.CapabilityProvider) bool { return d.Name == "logging."+name })]
+	return all[slices.IndexFunc(all, func(d *v1alpha1.CapabilityProvider) bool { return d.Name == name })]
 }
 
 func TestTheSuiteKnowsWhatAChartNeeds(t *testing.T) {
-	definition := loggingProvider("victoria-logs")
+	definition := builtinNamed("logging.victoria-logs")
 	definition.Spec.Files["install.cue"] = strings.NewReplacer(
 		`"insert.disable": true`, `"insert.disable": false`, `["capstan.dev/none"]`, "[]",
 	).Replace(definition.Spec.Files["install.cue"])
@@ -31,7 +31,7 @@ func TestTheSuiteKnowsWhatAChartNeeds(t *testing.T) {
 func TestTheSuiteNotesAnExclusionThatComesLate(t *testing.T) {
 	for _, name := range []string{"loki", "victoria-logs"} {
 		for config, want := range map[string]bool{`{}`: true, `{"markPods": true}`: false} {
-			report := run(t, loggingProvider(name), conformance.Options{Config: json.RawMessage(config)})
+			report := run(t, builtinNamed("logging."+name), conformance.Options{Config: json.RawMessage(config)})
 			noted := slices.ContainsFunc(report.Checks, func(c conformance.Check) bool {
 				return strings.Contains(strings.Join(c.Notes, "\n"), "excludeContainers is only in a share")
 			})

@@ -29,9 +29,9 @@ type Situation struct {
 	// Cold says that the target acts on an Addon's objects only after a while, and that this has not passed since the
 	// last Addon moved.
 	Cold bool
-	// Draining says that pods go on serving after they are replaced, and that this time has not passed since the last
-	// Addon of the phase arrived.
-	Draining bool
+	// Settling says that what a phase changes takes effect only after a while, and that this has not passed since the
+	// last Addon of the phase arrived.
+	Settling bool
 }
 
 // Obstacle is what a rollout is waiting for.
@@ -53,8 +53,9 @@ const (
 	Unretired
 	// WarmingUp waits for the target to take over from the leaving provider, or for spec.swap.retire.
 	WarmingUp
-	// Draining waits for the pods that a phase has replaced to stop serving. The next would cut them off.
-	Draining
+	// Settling waits for what no status tells: for the pods that a phase has replaced to stop serving, or for new
+	// gateways to load the routes that they have accepted.
+	Settling
 	// Retiring waits for the caller to remove the components that are no longer needed.
 	Retiring
 )
@@ -140,13 +141,18 @@ func (s *State) step(seen Situation) Wait {
 		return s.awaitRetirement(seen)
 	}
 	wait := s.moveInBatches(seen)
-	if wait.For == None && seen.Draining && len(s.Swap.Batch) > 0 && (s.Swap.Relax || s.Leaving() != nil) {
-		return Wait{For: Draining}
+	if wait.For == None && seen.Settling && s.settles() {
+		return Wait{For: Settling}
 	}
 	if wait.For == None && s.Swap.Phase == v1alpha1.SwapRetiring && !seen.Retired {
 		return Wait{For: Retiring}
 	}
 	return wait
+}
+
+// settles reports whether the phase has changed something that the next one counts on.
+func (s *State) settles() bool {
+	return len(s.Swap.Batch) > 0 && s.Swap.Phase != v1alpha1.SwapRetiring && (s.Swap.Relax || s.Swap.Overlap)
 }
 
 // awaitRetirement keeps both providers at work.

@@ -24,8 +24,8 @@ type Deadlines struct {
 	provider deadline
 	// warmUp is for the target to take over from the leaving provider.
 	warmUp deadline
-	// drain is for the pods that a phase has replaced.
-	drain deadline
+	// settle is for the changes of a phase to take effect.
+	settle deadline
 }
 
 // deadline is when the wait for a goal ends.
@@ -104,22 +104,22 @@ func (d *Deadlines) WarmUp(now time.Time, s *State, wait Wait, warmUp time.Durat
 	return max(d.warmUp.at.Sub(now), time.Millisecond)
 }
 
-// Draining reports whether the pods that the current phase replaces, which serve on for drain, may still do so.
-func (d *Deadlines) Draining(now time.Time, s *State, drain time.Duration) bool {
-	begun := s.Swap != nil && d.drain.goal == s.Swap.goal()
-	return drain > 0 && (!begun || now.Before(d.drain.at))
+// Settling reports whether the changes of the current phase, which take effect within delay, may not have yet.
+func (d *Deadlines) Settling(now time.Time, s *State, delay time.Duration) bool {
+	begun := s.Swap != nil && d.settle.goal == s.Swap.goal()
+	return delay > 0 && (!begun || now.Before(d.settle.at))
 }
 
-// Drain times a wait for Draining, and returns how much of it is left. Any other wait makes it begin anew.
-func (d *Deadlines) Drain(now time.Time, s *State, wait Wait, drain time.Duration) time.Duration {
-	if wait.For != Draining {
-		d.drain = deadline{}
+// Settle times a wait for Settling, and returns how much of it is left. Any other wait makes it begin anew.
+func (d *Deadlines) Settle(now time.Time, s *State, wait Wait, delay time.Duration) time.Duration {
+	if wait.For != Settling {
+		d.settle = deadline{}
 		return 0
 	}
-	if d.drain.goal != s.Swap.goal() {
-		d.drain = deadline{goal: s.Swap.goal(), at: now.Add(min(drain, longestWait))}
+	if d.settle.goal != s.Swap.goal() {
+		d.settle = deadline{goal: s.Swap.goal(), at: now.Add(min(delay, longestWait))}
 	}
-	return max(d.drain.at.Sub(now), time.Millisecond)
+	return max(d.settle.at.Sub(now), time.Millisecond)
 }
 
 // goal tells one phase of one rollout from any other.

@@ -130,16 +130,16 @@ func TestTheOldProviderServesUntilTheNewOneHasWarmedUp(t *testing.T) {
 	}
 }
 
-const drain = 10 * time.Second
+const delay = 10 * time.Second
 
-// drainAt runs the rollout, as the controller does at a moment, until it waits for something other than Addons. It
+// settleAt runs the rollout, as the controller does at a moment, until it waits for something other than Addons. It
 // returns when the controller would look again.
-func (w *world) drainAt(d *Deadlines, now time.Time) time.Duration {
+func (w *world) settleAt(d *Deadlines, now time.Time) time.Duration {
 	w.Helper()
 	for {
-		w.seen.Draining = d.Draining(now, w.state, drain)
+		w.seen.Settling = d.Settling(now, w.state, delay)
 		w.advance()
-		if left := d.Drain(now, w.state, w.wait, drain); w.wait.For != Moving {
+		if left := d.Settle(now, w.state, w.wait, delay); w.wait.For != Moving {
 			return left
 		}
 		w.followAll()
@@ -151,13 +151,27 @@ func TestEachPhaseOfAMeshSwapWaitsForTheOldPodsToDrain(t *testing.T) {
 	g, w, d, now := NewWithT(t), newWorld(t, v1alpha1.KeyMesh, 3), &Deadlines{}, time.Now()
 	w.aim("b1")
 	for _, phase := range []v1alpha1.SwapPhase{v1alpha1.SwapRelaxing, v1alpha1.SwapMoving, v1alpha1.SwapTightening} {
-		g.Expect(w.drainAt(d, now)).To(Equal(drain))
-		g.Expect(w.drainAt(d, now.Add(drain-time.Second))).To(Equal(time.Second))
-		w.expectWait(Draining)
+		g.Expect(w.settleAt(d, now)).To(Equal(delay))
+		g.Expect(w.settleAt(d, now.Add(delay-time.Second))).To(Equal(time.Second))
+		w.expectWait(Settling)
 		g.Expect(w.state.Swap.Phase).To(Equal(phase))
-		now = now.Add(drain)
+		now = now.Add(delay)
 	}
-	g.Expect(w.drainAt(d, now)).To(BeZero())
+	g.Expect(w.settleAt(d, now)).To(BeZero())
+	w.expectEnd("b1")
+}
+
+// Traefik marks a route Accepted up to two seconds before it serves it.
+func TestARoutingSwapAwaitsRetirementOnlyOnceTheRoutesAreLoaded(t *testing.T) {
+	g, w, d, now := NewWithT(t), newWorld(t, v1alpha1.KeyRouting, 3), &Deadlines{}, time.Now()
+	w.aim("b1")
+	g.Expect(w.settleAt(d, now)).To(Equal(delay))
+	g.Expect(w.state.Swap.Phase).To(Equal(v1alpha1.SwapMoving))
+	g.Expect(w.settleAt(d, now.Add(delay))).To(BeZero())
+	w.expectWait(Unretired)
+
+	w.seen.Steering.Retire = "a"
+	g.Expect(w.settleAt(d, now.Add(delay))).To(BeZero())
 	w.expectEnd("b1")
 }
 
@@ -165,7 +179,7 @@ func TestOnlyASwapThatReplacesPodsWaitsForThemToDrain(t *testing.T) {
 	for to, addons := range map[string]int{"a2": 3, "b1": 0} {
 		w := newWorld(t, v1alpha1.KeyMesh, addons)
 		w.aim(to)
-		w.drainAt(&Deadlines{}, time.Now())
+		w.settleAt(&Deadlines{}, time.Now())
 		w.expectEnd(to)
 	}
 }

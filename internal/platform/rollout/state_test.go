@@ -133,6 +133,9 @@ func TestObserve(t *testing.T) {
 				addon.Status.Conditions = []metav1.Condition{ready}
 			}
 			tc.want.Name = "shop/web"
+			for _, provider := range tc.want.Providers {
+				tc.want.Variants = append(tc.want.Variants, model.Variant{Provider: provider})
+			}
 			if diff := cmp.Diff(tc.want, Observe(tc.key, addon, r), cmp.AllowUnexported(Addon{})); diff != "" {
 				t.Error(diff)
 			}

@@ -74,6 +74,9 @@ package provider
 		}
 	}
 
+	// The controller marks a route Accepted whether or not its proxies have it yet.
+	if in.management == "Managed" {out: warmUpSeconds: 10}
+
 	out: peers: {
 		for n, g in gateways
 		let parent = (#Parent & {context: in, gateway: n}).ref {

@@ -87,6 +87,9 @@ import "strings"
 		}
 	}
 
+	// Traefik marks a route Accepted up to two seconds before it serves it, and the apps' NetworkPolicies take time too.
+	if in.management == "Managed" {out: warmUpSeconds: 10}
+
 	out: peers: {
 		for n, g in gateways {
 			(n): {

@@ -7,9 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/cli/conformance"
-	"capstan.dev/capstan/internal/provider"
 )
 
 // swapNotes returns the notes of the check of swaps.
@@ -22,15 +20,14 @@ func swapNotes(t *testing.T, report *conformance.Report) string {
 	return strings.Join(report.Checks[i].Notes, "\n")
 }
 
-func TestTheSuiteNotesAnIssuerThatTakesOverAtOnce(t *testing.T) {
-	builtin := provider.Builtin()
-	definition := builtin[slices.IndexFunc(builtin, func(d *v1alpha1.CapabilityProvider) bool {
-		return d.Name == "sso.dex"
-	})]
-	files := definition.Spec.Files
-	files["install.cue"] = strings.Replace(files["install.cue"], "out: warmUpSeconds:", "_unused:", 1)
-	if notes := swapNotes(t, run(t, definition, conformance.Options{})); !strings.Contains(notes, "no warmUpSeconds") {
-		t.Errorf("got the notes %q", notes)
+func TestTheSuiteNotesAProviderThatTakesOverAtOnce(t *testing.T) {
+	for name, want := range map[string]string{"sso.dex": "stops serving", "routing.traefik": "says to move DNS"} {
+		definition := builtinNamed(name)
+		files := definition.Spec.Files
+		files["install.cue"] = strings.Replace(files["install.cue"], "out: warmUpSeconds:", "_unused:", 1)
+		if notes := swapNotes(t, run(t, definition, conformance.Options{})); !strings.Contains(notes, want) {
+			t.Errorf("%s got the notes %q", name, notes)
+		}
 	}
 }
 
