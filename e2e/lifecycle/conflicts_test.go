@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -109,6 +110,31 @@ var _ = Describe("A field that the new spec forbids", func() {
 		env.Upgrade(addon, chartOf(web("strategy: {type: Recreate}")))
 		Expect(env.AwaitReason(addon, v1alpha1.ReasonPlanFailed)).To(ContainSubstring("spec.strategy.rollingUpdate"))
 		Expect(appWrites(mark)).To(BeEmpty())
+	})
+})
+
+var _ = Describe("A ServiceAccount that a chart no longer names", func() {
+	runningAs := func(name, account string) string {
+		return podSpecOf(name, account+" containers: [{name: app, image: app}]")
+	}
+	accountsOf := func(name string) (accounts [2]string) {
+		pod := harness.Get[appsv1.Deployment](env, name).Spec.Template.Spec
+		return [2]string{pod.ServiceAccountName, pod.DeprecatedServiceAccount}
+	}
+
+	It("is not brought back by the field's other name, unless someone else has named it", func() {
+		const accounts = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: %s}}"
+		env.Apply(fmt.Sprintf(accounts+"\n---\n"+accounts, "a", "b"))
+		addon := env.Deploy("web", chartOf(runningAs("named", "serviceAccountName: a,"),
+			runningAs("older", "serviceAccount: a,"), runningAs("changed", "serviceAccount: a,"), runningAs("edited", "")))
+		patchAs("user", runningAs("edited", ""), "spec: {template: {spec: {serviceAccountName: a}}}")
+
+		upgrade(addon, chartOf(runningAs("named", ""), runningAs("older", ""),
+			runningAs("changed", "serviceAccount: b,"), runningAs("edited", "hostname: other,")))
+		Expect(accountsOf("named")).To(BeZero())
+		Expect(accountsOf("older")).To(BeZero())
+		Expect(accountsOf("changed")).To(HaveEach("b"))
+		Expect(accountsOf("edited")).To(HaveEach("a"))
 	})
 })
 

@@ -21,7 +21,7 @@ var _ = Describe("The tutorial", Ordered, SpecPriority(1), Label("tutorial"), fu
 			Skip("THIS HAS NOT RUN, because it removes Capstan and listens on port 80")
 		}
 		harness.Program("curl")
-		need(podinfo, traefik, dex, oauth2Proxy)
+		need(podinfo, traefik, dex, oauth2Proxy, envoyGateway)
 		serveImagesAt("127.0.0.1:5001")
 		env.Uninstall()
 		DeferCleanup(env.Reinstall)

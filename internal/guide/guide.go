@@ -99,7 +99,9 @@ func (e Edit) Save(dir string) error {
 	return File{e.Path, strings.Replace(string(text), e.Old, e.New, 1)}.Save(dir)
 }
 
-// Check returns an error unless the command printed what the page shows, and failed just if that has an error.
+var showsFailure = regexp.MustCompile(`(?m)^error: |: refused$`)
+
+// Check returns an error unless the command printed what the page shows, and failed just if that shows a failure.
 func (c Command) Check(printed string, exitCode int) error {
 	pattern := ""
 	for line := range strings.Lines(c.Shown) {
@@ -111,7 +113,7 @@ func (c Command) Check(printed string, exitCode int) error {
 	}
 	wouldChange := exitCode == 1 && strings.HasPrefix(c.Line, "capstan plan ")
 	failed := exitCode != 0 && !wouldChange
-	if failed != strings.Contains("\n"+c.Shown, "\nerror: ") || !regexp.MustCompile("^"+pattern+"$").MatchString(printed) {
+	if failed != showsFailure.MatchString(c.Shown) || !regexp.MustCompile("^"+pattern+"$").MatchString(printed) {
 		return fmt.Errorf("`%s` exits with %d, and prints\n%s\nThe page shows\n%s", c.Line, exitCode, printed, c.Shown)
 	}
 	return nil

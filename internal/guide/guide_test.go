@@ -77,6 +77,7 @@ func TestCheck(t *testing.T) {
 		{"ls", "error: no\n", "error: no\n", 0, false},
 		{"capstan plan web", "...\n", "a\n", 1, true},
 		{"capstan plan web", "...\n", "a\n", 2, false},
+		{"capstan plan web", "web: refused\n", "web: refused\n", 2, true},
 	} {
 		if err := (Command{Line: c.line, Shown: c.shown}).Check(c.printed, c.exitCode); (err == nil) != c.ok {
 			t.Errorf("%+v: got %v", c, err)

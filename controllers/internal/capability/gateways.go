@@ -1,10 +1,12 @@
 package capability
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"capstan.dev/capstan/apis/v1alpha1"
@@ -25,7 +27,7 @@ type gateway struct {
 	reported bool
 }
 
-// findAddresses returns those of the gateways of the providers that are running, and warns of any that has none.
+// findAddresses returns those of the gateways of the providers that are running, and warns of any that lacks one.
 func (p *pass) findAddresses(ctx context.Context, running []platform.Installation) []v1alpha1.GatewayAddress {
 	var all []v1alpha1.GatewayAddress
 	for _, in := range running {
@@ -35,7 +37,7 @@ func (p *pass) findAddresses(ctx context.Context, running []platform.Installatio
 				p.warn("the address of gateway %s of %s is not known: %v", name, in.Provider, err)
 				p.recheckIn(clusterRecheckInterval)
 			}
-			if g.reported && len(g.addresses) == 0 {
+			if g.reported && len(g.addresses) == 0 && p.wantsLoadBalancer(name) {
 				p.warn("gateway %s of %s has no address; see whether its Service gets a load balancer", name, in.Provider)
 			}
 			for _, address := range g.addresses {
@@ -44,6 +46,12 @@ func (p *pass) findAddresses(ctx context.Context, running []platform.Installatio
 		}
 	}
 	return all
+}
+
+func (p *pass) wantsLoadBalancer(gateway string) bool {
+	routing, ok := p.capability.(*v1alpha1.Routing)
+	return ok && cmp.Or(routing.Spec.Gateways[gateway].Service.Type, corev1.ServiceTypeLoadBalancer) ==
+		corev1.ServiceTypeLoadBalancer
 }
 
 func (p *pass) readGateway(ctx context.Context, ref object.Ref) (gateway, error) {

@@ -72,7 +72,7 @@ func WriteKubeconfig(path string, config *rest.Config) error {
 }
 
 // serverCertificate returns, as PEM, a self-signed certificate and its key. The API server serves with it, and on a
-// real node shows it to the kubelet.
+// real node shows it to the kubelet. It is no authority, because rustls refuses one as a server's own certificate.
 func serverCertificate() (certificate, key []byte, err error) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -83,9 +83,8 @@ func serverCertificate() (certificate, key []byte, err error) {
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.ParseIP(nodeAddress), net.ParseIP(apiServiceAddress)},
 		DNSNames:    []string{"kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local"},
 		NotBefore:   time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
-		KeyUsage:    x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
+		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
-		IsCA:        true, BasicConstraintsValid: true,
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
 	if err != nil {

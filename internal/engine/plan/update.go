@@ -74,6 +74,9 @@ func (p *Planner) update(ctx context.Context, d *draft, standing lifecycle.Stand
 		}
 		err = nil
 	}
+	if err == nil && d.Result != nil && !o.repair {
+		err = d.clearAccountCopy(ctx)
+	}
 	if err == nil && d.Result != nil && !o.repair { // What others add is no drift, where the chart has a null too.
 		err = p.clearNulls(ctx, d)
 	}

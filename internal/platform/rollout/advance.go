@@ -142,6 +142,9 @@ func (s *State) step(seen Situation) Wait {
 	}
 	wait := s.moveInBatches(seen)
 	if wait.For == None && seen.Settling && s.settles() {
+		if !seen.Installed {
+			return Wait{For: Installing} // A Gateway may count as ready before its controller has looked at its pods.
+		}
 		return Wait{For: Settling}
 	}
 	if wait.For == None && s.Swap.Phase == v1alpha1.SwapRetiring && !seen.Retired {

@@ -167,6 +167,13 @@ func TestARoutingSwapAwaitsRetirementOnlyOnceTheRoutesAreLoaded(t *testing.T) {
 	w.aim("b1")
 	g.Expect(w.settleAt(d, now)).To(Equal(delay))
 	g.Expect(w.state.Swap.Phase).To(Equal(v1alpha1.SwapMoving))
+
+	// Envoy Gateway says that it has no proxy yet only once it has an address.
+	w.seen.Installed = false
+	w.settleAt(d, now.Add(time.Second))
+	w.expectWait(Installing)
+	w.seen.Installed, now = true, now.Add(time.Minute)
+	g.Expect(w.settleAt(d, now)).To(Equal(delay))
 	g.Expect(w.settleAt(d, now.Add(delay))).To(BeZero())
 	w.expectWait(Unretired)
 
