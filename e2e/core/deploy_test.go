@@ -64,14 +64,14 @@ var _ = Describe("An Addon", func() {
 		env.AwaitReady(addon)
 	})
 
-	It("takes at most 22 requests to install a chart of four objects, and writes only what an upgrade changes", func() {
+	It("takes at most 17 requests to install a chart of four objects, and writes only what an upgrade changes", func() {
 		env.Deploy("first", chart) // Starts the watches and binds the tenant, which every later Addon shares.
 		mark := env.AwaitIdle()
 		addon := env.Deploy("web", chart)
 		env.AwaitIdle()
 		requests := env.OperatorRequests(mark)
 		AddReportEntry("requests for an install", len(requests))
-		Expect(len(requests)).To(BeNumerically("<=", 22), "%v", requests)
+		Expect(len(requests)).To(BeNumerically("<=", 17), "%v", requests)
 
 		mark = env.AwaitIdle()
 		env.Patch(addon, "spec: {values: {message: two}}")
@@ -80,6 +80,15 @@ var _ = Describe("An Addon", func() {
 		AddReportEntry("requests for an upgrade", len(env.OperatorRequests(mark)))
 		Expect(env.OperatorWrites(mark).Except("addons", "events", "secrets")).
 			To(ConsistOf(HaveField("Resource", "configmaps")))
+	})
+
+	It("locks other deployers out while its first install waits", func() {
+		addon := env.Addon("web", chart, "values: {podAnnotations: {"+sandbox.PodBehaviour+": "+sandbox.PodHangs+"}}")
+		env.Create(addon)
+		Eventually(helmStatuses).Should(Equal([]string{"pending-install"}))
+		env.SetPods("")
+		env.AwaitReady(addon)
+		Expect(helmStatuses()).To(Equal([]string{"deployed"}))
 	})
 
 	It("causes no write and no download once it is Ready, across a restart too", func() {

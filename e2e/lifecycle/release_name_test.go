@@ -5,6 +5,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/e2e/internal/harness"
 )
 
 var _ = Describe("Two Addons that race for one release name", func() {
@@ -20,5 +21,23 @@ var _ = Describe("Two Addons that race for one release name", func() {
 		Expect(env.AwaitReason(second, v1alpha1.ReasonPreexistingObjects)).To(says)
 		uninstall(first)
 		env.AwaitReady(second)
+	})
+
+	It("write the objects of only one, although neither has a hook to lock the release for", func() {
+		env.Operator.Stop()
+		first := create("first", chartOf(configMap("first", "1")), "releaseName: web")
+		second := create("second", chartOf(configMap("second", "1")), "releaseName: web")
+		env.Operator.Start()
+		reasons := func() (all []v1alpha1.Reason) {
+			for _, addon := range []*v1alpha1.Addon{first, second} {
+				env.Refresh(addon)
+				if ready := harness.Condition(addon, v1alpha1.ConditionReady); ready != nil {
+					all = append(all, v1alpha1.Reason(ready.Reason))
+				}
+			}
+			return all
+		}
+		Eventually(reasons).Should(ConsistOf(v1alpha1.ReasonReady, v1alpha1.ReasonPreexistingObjects))
+		Expect(env.Exists(ref(configMap("first", "")))).NotTo(Equal(env.Exists(ref(configMap("second", "")))))
 	})
 })

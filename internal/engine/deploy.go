@@ -8,6 +8,7 @@ import (
 
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/cluster/kube"
+	"capstan.dev/capstan/internal/engine/decide"
 	"capstan.dev/capstan/internal/engine/plan"
 	"capstan.dev/capstan/internal/fault"
 	"capstan.dev/capstan/internal/model"
@@ -133,7 +134,7 @@ func (d *deployer) prepare(ctx context.Context) error {
 	if err := d.write(ctx, createsTarget); err != nil {
 		return err
 	}
-	if d.record.Attempt.Failure == nil {
+	if d.record.Attempt.Failure == nil && decide.LockDueIn(d.facts()) == 0 {
 		if err := d.writeRevision(ctx, d.asDeploy().Pending()); err != nil {
 			return err
 		}

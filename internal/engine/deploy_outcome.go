@@ -39,10 +39,29 @@ func (d *deployer) pause(ctx context.Context, why *fault.Error) error {
 	if err == nil {
 		err = d.markFailed(ctx)
 	}
+	if err == nil {
+		err = d.lockWhenDue(ctx)
+	}
 	if err != nil {
 		return d.retry.backOff(err)
 	}
 	return why
+}
+
+// lockWhenDue opens the Helm record of an install that began without one and has not ended in time.
+func (d *deployer) lockWhenDue(ctx context.Context) error {
+	f := d.facts()
+	if !decide.Unlocked(f) {
+		return nil
+	}
+	if left := decide.LockDueIn(f); left > 0 {
+		d.retry.within(left)
+		return nil
+	}
+	if d.record.Attempt.Phase == model.PhasePrepare {
+		return nil // That phase opens it.
+	}
+	return d.writeRevision(ctx, d.asDeploy().Pending())
 }
 
 // fail records that the Attempt has failed and, if the Addon asks for that, rolls it back.

@@ -71,6 +71,7 @@ type Engine struct {
 	tenants  *identity.Tenants
 	routes   *watch.Routes
 	policies *watch.Policies
+	listed   sharedPolicies
 
 	mu       sync.Mutex
 	sessions map[model.Key]*session
@@ -80,7 +81,7 @@ type Engine struct {
 	// dropped has the Addons whose Records were deleted with them, for when one comes back from a backup.
 	dropped *lru.Cache[model.Key, struct{}]
 
-	verdictsChanged func()
+	verdictsChanged func(model.Key)
 }
 
 // New returns an Engine.
@@ -104,6 +105,7 @@ func (e *Engine) Forget(key model.Key) {
 	e.mu.Unlock()
 	e.Records.Unclaim(key)
 	e.reservations.release(key)
+	e.listed.forget(key)
 	e.Watcher.Forget(key)
 }
 

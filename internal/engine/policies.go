@@ -57,13 +57,24 @@ func policyVersion(p *pass) string {
 	return p.engine.policies.Version()
 }
 
+// NoteEdit says that an Addon has just been seen to be created or edited. That can spare its compile a request.
+func (e *Engine) NoteEdit(addon *v1alpha1.Addon) { e.listed.noteEdit(addon, e.Clock.Now()) }
+
 // readPolicies returns the policies to compile the Addon under, and notes their version in platform.
 func readPolicies(ctx context.Context, p *pass, platform *model.Platform) (_ []v1alpha1.SourcePolicy, err error) {
-	var policies []v1alpha1.SourcePolicy
-	if p.addon.Spec.Source != nil {
-		policies, platform.PolicyVersion, err = p.engine.SourcePolicies(ctx)
+	list, shared := p.engine.listed.take(p.addon, p.engine.policies.Version(), p.Clock.Now())
+	if p.addon.Spec.Source == nil {
+		return nil, nil
 	}
-	return policies, err
+	if !shared {
+		list.asked = p.Clock.Now()
+		if list.policies, list.version, err = p.engine.SourcePolicies(ctx); err != nil {
+			return nil, err
+		}
+		p.engine.listed.offer(list)
+	}
+	platform.PolicyVersion = list.version
+	return list.policies, nil
 }
 
 // holdUnverified keeps an install or an upgrade from going on with a chart that was rendered before a signature was

@@ -6,6 +6,7 @@ import (
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/engine/decide"
 	"capstan.dev/capstan/internal/engine/lifecycle"
+	"capstan.dev/capstan/internal/helm"
 	"capstan.dev/capstan/internal/model"
 	"capstan.dev/capstan/internal/object"
 )
@@ -33,6 +34,11 @@ func reserve(p *pass, b *model.Bundle, planned *model.Plan) []model.Problem {
 		if takes && mayWrite(f, step) {
 			wanted = append(wanted, step.Entry.Ref)
 		}
+	}
+	if b.HasChart() && len(f.Revisions) == 0 { // It may be written last.
+		wanted = append(wanted, object.Ref{
+			Kind: object.Secret.Kind, Namespace: f.Release().Namespace, Name: helm.ReleaseSecretName(f.Release().Name, 1),
+		})
 	}
 	var problems []model.Problem
 	for ref, holder := range p.engine.reservations.replace(p.key, wanted) {

@@ -57,7 +57,7 @@ func (e *Engine) Verdicts(addon model.Key) map[string]model.Verdict {
 
 // OnVerdicts registers the function that is told when an Addon's Verdicts change. Call it before any reconcile. The
 // function must not block.
-func (e *Engine) OnVerdicts(changed func()) { e.verdictsChanged = changed }
+func (e *Engine) OnVerdicts(changed func(model.Key)) { e.verdictsChanged = changed }
 
 // reportVerdicts judges the integrations, and returns why a required one keeps the Addon from being Ready, or nil.
 func (j integrationJudge) reportVerdicts(ctx context.Context) *fault.Error {
@@ -67,7 +67,7 @@ func (j integrationJudge) reportVerdicts(ctx context.Context) *fault.Error {
 	j.session.verdicts, j.report.Verdicts = verdicts, verdicts
 	j.engine.mu.Unlock()
 	if changed && j.engine.verdictsChanged != nil {
-		j.engine.verdictsChanged()
+		j.engine.verdictsChanged(j.key)
 	}
 	if err != nil {
 		return fault.Of(j.retry.backOff(err))

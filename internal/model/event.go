@@ -14,4 +14,6 @@ type Event struct {
 	// Outcome and Took are set when a deploy has ended.
 	Outcome v1alpha1.Outcome
 	Took    time.Duration
+	// Routine says that it tells only that a new Addon has become Ready, so that it can be left out of a flood.
+	Routine bool
 }

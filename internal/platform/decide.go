@@ -77,7 +77,9 @@ type Decision struct {
 	evaluation Evaluation
 	// cause explains the Phase, unless Report does: it knows more about a rollout and about uninstalling.
 	cause error
-	wait  rollout.Wait
+	// seen is what the rollout was told, and wait what it said.
+	seen rollout.Situation
+	wait rollout.Wait
 	// overdue says that a rollout has waited too long for components.
 	overdue bool
 }
@@ -109,11 +111,12 @@ func (d *Decision) serve(now time.Time) {
 	release := s.release(state, e.Target, state.Stragglers(users), e.Uncached)
 
 	d.Deadlines.Enforce(now, state, users)
-	state, d.wait = rollout.Advance(state, rollout.Situation{
+	d.seen = rollout.Situation{
 		Steering: s.steering(), Addons: users, Joining: userNames(s.joining(state)),
 		Installed: e.Readiness.Err == nil, Blocked: e.Refusal != nil, Retired: len(release.Delete) == 0,
 		Cold: d.Deadlines.Cold(now, state, e.Target.WarmUp), Settling: d.Deadlines.Settling(now, state, e.Target.Settle),
-	})
+	}
+	state, d.wait = rollout.Advance(state, d.seen)
 
 	d.Running = []Installation{e.Target}
 	var retire []string

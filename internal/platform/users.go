@@ -66,14 +66,22 @@ func (s *Subject) findUsers() []User {
 
 // recordOf returns an Addon's Record. If there is one that cannot be trusted, it says why instead.
 func (s *Snapshot) recordOf(addon *v1alpha1.Addon) (r *model.Record, problem string) {
-	ready := meta.FindStatusCondition(addon.Status.Conditions, v1alpha1.ConditionReady)
-	if ready != nil && ready.Reason == string(v1alpha1.ReasonRecordUnusable) {
-		return nil, ready.Message
+	if why := unusableRecord(addon); why != "" {
+		return nil, why
 	}
 	if err := s.UnreadableRecords[model.KeyOf(addon)]; err != nil {
 		return nil, err.Error()
 	}
 	return s.Records[model.KeyOf(addon)], ""
+}
+
+// unusableRecord returns what an Addon's status says against its Record, or "".
+func unusableRecord(addon *v1alpha1.Addon) string {
+	ready := meta.FindStatusCondition(addon.Status.Conditions, v1alpha1.ConditionReady)
+	if ready == nil || ready.Reason != string(v1alpha1.ReasonRecordUnusable) {
+		return ""
+	}
+	return cmp.Or(ready.Message, ready.Reason)
 }
 
 // reportsIntegration tells whether an Addon's status says that it has the integration.

@@ -3,7 +3,9 @@ package addon
 import (
 	"context"
 	"slices"
+	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -15,6 +17,14 @@ import (
 
 // noteLimit is under the API server's limit for an event's note.
 const noteLimit = 1000
+
+// A namespace gets routineBurst routine events in a row, and then one in routineInterval. That is kept count of for the
+// routineNamespaces that had one last.
+const (
+	routineBurst      = 5
+	routineInterval   = 10 * time.Second
+	routineNamespaces = 1000
+)
 
 var (
 	// routineReasons get no event when a condition takes them on.
@@ -34,9 +44,22 @@ func (r *reconciler) sendEvents(ctx context.Context, addon *v1alpha1.Addon, even
 			eventType = corev1.EventTypeWarning
 		}
 		log.FromContext(ctx).Info(e.Message, "reason", e.Reason, "type", eventType)
-		r.events.Eventf(addon, nil, eventType, string(e.Reason), "Reconcile", "%s", phrase.Shorten(e.Message, noteLimit))
+		if !e.Routine || r.routineEventsOf(addon.Namespace).Allow() {
+			r.events.Eventf(addon, nil, eventType, string(e.Reason), "Reconcile", "%s", phrase.Shorten(e.Message, noteLimit))
+		}
 		count(model.KeyOf(addon), e)
 	}
+}
+
+func (r *reconciler) routineEventsOf(namespace string) *rate.Limiter {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	limiter, found := r.routineEvents.Get(namespace)
+	if !found {
+		limiter = rate.NewLimiter(rate.Every(routineInterval), routineBurst)
+		r.routineEvents.Put(namespace, limiter, 1)
+	}
+	return limiter
 }
 
 // transitions returns an event for each new reason of Ready and Drifted, unless one was just sent with that reason.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,6 +18,7 @@ import (
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/engine"
 	"capstan.dev/capstan/internal/fair"
+	"capstan.dev/capstan/internal/lru"
 	"capstan.dev/capstan/internal/model"
 )
 
@@ -29,6 +31,8 @@ type reconciler struct {
 
 	mu     sync.Mutex
 	states map[model.Key]*state
+	// routineEvents is by namespace.
+	routineEvents *lru.Cache[string, *rate.Limiter]
 }
 
 // Reconcile implements reconcile.Reconciler.

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -19,6 +20,7 @@ import (
 	"capstan.dev/capstan/internal/engine"
 	"capstan.dev/capstan/internal/fair"
 	"capstan.dev/capstan/internal/limits"
+	"capstan.dev/capstan/internal/lru"
 	"capstan.dev/capstan/internal/model"
 	"capstan.dev/capstan/internal/platform/rollout"
 )
@@ -49,6 +51,7 @@ func Setup(mgr ctrl.Manager, o Options) (wake func(model.Key), err error) {
 	r := &reconciler{
 		engine: o.Engine, client: mgr.GetClient(), events: events.Recorder(mgr),
 		memory: fair.NewBudget(limits.ReconcileMemory()...), states: map[model.Key]*state{},
+		routineEvents: lru.New[string, *rate.Limiter](routineNamespaces),
 	}
 	var running atomic.Pointer[queue]
 	wake = func(key model.Key) {

@@ -31,6 +31,7 @@ func (r *reconciler) onAddonEvents() handler.TypedEventHandler[*v1alpha1.Addon, 
 			if e.IsInInitialList {
 				changed(q, e.Object, handler.LowPriority)
 			} else {
+				r.engine.NoteEdit(e.Object)
 				changed(q, e.Object, priorityEdited)
 			}
 		},
@@ -39,6 +40,9 @@ func (r *reconciler) onAddonEvents() handler.TypedEventHandler[*v1alpha1.Addon, 
 			statusOnly := sameButForStatus(before, after)
 			if !statusOnly || readinessOf(before) != readinessOf(after) {
 				r.engine.Watcher.AddonChanged(key)
+			}
+			if before.Generation != after.Generation {
+				r.engine.NoteEdit(after)
 			}
 			if deleting(after) && !deleting(before) {
 				r.state(key).work.Interrupt()

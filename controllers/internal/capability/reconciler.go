@@ -36,6 +36,7 @@ type reconciler struct {
 	memos  map[string]*memo
 	// backingOff has the keys of the capabilities whose last pass failed, and is going to be tried again.
 	backingOff *sync.Map
+	changes    *changes
 }
 
 // memo is what one capability's passes keep in memory. Losing it only repeats work, and restarts the deadlines.
@@ -44,6 +45,8 @@ type memo struct {
 	deadlines   rollout.Deadlines
 	proxies     proxySurvey
 	gateways    gatewaySurvey
+	// shortcut is nil unless a rollout waits for a batch.
+	shortcut *shortcut
 	// reported is when the status was last written.
 	reported time.Time
 }
@@ -79,8 +82,21 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		r.memos[kind.Key] = &memo{}
 	}
 	p := &pass{reconciler: r, memo: r.memos[kind.Key], kind: kind, capability: capability}
+	if due := p.takeShortcut(ctx); due > 0 {
+		return reconcile.Result{RequeueAfter: due}, nil
+	}
+	p.memo.shortcut = nil
+	r.changes.begin(kind.Key)
+	result, err := p.takeFullPass(ctx)
+	if p.memo.shortcut == nil {
+		r.changes.end(kind.Key)
+	}
+	return result, err
+}
 
-	switch {
+// takeFullPass reads all that bears on the capability.
+func (p *pass) takeFullPass(ctx context.Context) (_ reconcile.Result, err error) {
+	switch capability := p.capability; {
 	case capability.GetDeletionTimestamp() == nil:
 		err = p.run(ctx)
 	case controllerutil.ContainsFinalizer(capability, v1alpha1.Finalizer):
@@ -96,6 +112,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	p.outcome.Failure = err
 	result, err := p.report(ctx)
+	if err == nil && p.outcome.Failure == nil {
+		p.leaveShortcut()
+	}
 	if err == nil && result.IsZero() {
 		result.RequeueAfter = p.recheck
 	}
@@ -149,6 +168,7 @@ func (p *pass) read(ctx context.Context) (*platform.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.changes.addons.Store(int64(len(snapshot.Addons)))
 	for _, kind := range snapshot.Kinds.Kinds() {
 		p.Platform.Doubt(kind.Key, snapshot.Doubts[kind.Key])
 		p.Platform.Declare(kind.Key, capabilities.RequirementOf(specs.Capabilities[kind.Key]))
@@ -194,6 +214,7 @@ func (p *pass) finalize(ctx context.Context) (done bool, err error) {
 // forget drops what is known of a capability that is gone.
 func (r *reconciler) forget(ctx context.Context, key string) error {
 	delete(r.memos, key)
+	r.changes.end(key)
 	r.Watcher.Forget(model.Key{Name: key})
 	dropMetrics(key)
 	r.Platform.Declare(key, nil)

@@ -44,20 +44,12 @@ type Options struct {
 	// Verdicts returns the health of an Addon's integrations, and OnVerdicts registers a function to call when any
 	// changes.
 	Verdicts   func(model.Key) map[string]model.Verdict
-	OnVerdicts func(func())
+	OnVerdicts func(func(model.Key))
 	// Watcher is followed under a capability's key, with no namespace.
 	Watcher *watch.Watcher
 	// Wrap goes around each reconciler.
 	Wrap func(reconcile.Reconciler) reconcile.Reconciler
 }
-
-// How long a change to an Addon waits for others to join it. Outside a rollout it can only change what is
-// aggregated, which upgrades a component. It seldom ends a failure, and busy Addons must not have one tried nonstop.
-const (
-	rolloutDelay   = 5 * time.Millisecond
-	aggregateDelay = 250 * time.Millisecond
-	failingDelay   = 2 * time.Second
-)
 
 // queue holds requests that are named by a capability's key, or by a CapabilityProvider's name.
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -75,23 +67,27 @@ func newQueue(name string) queue {
 // Setup adds the controllers to a manager, and returns the function that wakes a capability by its key. Call it before
 // Records.Watch, and start the manager only once Records and Platform are current.
 func Setup(mgr ctrl.Manager, o Options) (wake func(key string), err error) {
-	q, defined := newQueue("capability"), newKinds(mgr, o)
+	q, defined, changed := newQueue("capability"), newKinds(mgr, o), &changes{}
 	if err := setupKinds(mgr, defined); err != nil {
 		return nil, fmt.Errorf("set up the definition controller: %w", err)
 	}
-	if err := setupCapabilities(mgr, o, q, defined); err != nil {
+	if err := setupCapabilities(mgr, o, q, defined, changed); err != nil {
 		return nil, fmt.Errorf("set up the capability controller: %w", err)
 	}
 	if err := setupDefinitions(mgr, o, defined); err != nil {
 		return nil, fmt.Errorf("set up the provider controller: %w", err)
 	}
-	return func(key string) { q.AddAfter(request(key), aggregateDelay) }, nil
+	return func(key string) {
+		changed.end(key)
+		q.AddAfter(request(key), aggregateDelay)
+	}, nil
 }
 
-func setupCapabilities(mgr ctrl.Manager, o Options, q queue, defined *kinds) error {
+func setupCapabilities(mgr ctrl.Manager, o Options, q queue, defined *kinds, changed *changes) error {
 	backingOff := &sync.Map{}
 	all := func() {
 		for _, key := range defined.served.kinds().Keys() {
+			changed.end(key)
 			q.Add(request(key))
 		}
 	}
@@ -106,24 +102,34 @@ func setupCapabilities(mgr ctrl.Manager, o Options, q queue, defined *kinds) err
 			q.Add(request(key))
 		}
 	})
-	addonChanged := func() {
+	addonsChanged := func() {
 		for key := range o.Platform.Capabilities(model.Key{}) {
 			state, _ := o.Platform.Get(key)
 			_, failing := backingOff.Load(key)
 			switch {
 			case failing:
-				q.AddAfter(request(key), failingDelay)
+				q.AddAfter(request(key), changed.pace(failingDelay))
 			case state != nil && (state.Swap != nil || state.Withdrawn):
 				q.AddAfter(request(key), rolloutDelay)
 			default:
-				q.AddAfter(request(key), aggregateDelay)
+				q.AddAfter(request(key), changed.pace(aggregateDelay))
 			}
 		}
 	}
+	addonChanged := func(addon model.Key) {
+		changed.noteAddon(addon)
+		addonsChanged()
+	}
 	o.Watcher.OnAPIsChange(all)
 	o.OnVerdicts(addonChanged)
-	o.Platform.OnAnyChange(all)
-	o.Records.OnChange(func(model.Key) { addonChanged() })
+	o.Records.OnChange(addonChanged)
+	o.Platform.OnAnyChange(func(onlyAddons bool) {
+		if onlyAddons {
+			addonsChanged()
+		} else {
+			all()
+		}
+	})
 
 	// One worker: capabilities share components, and decide about them from each other's States.
 	b := newController(mgr, "capability", q).
@@ -132,7 +138,7 @@ func setupCapabilities(mgr ctrl.Manager, o Options, q queue, defined *kinds) err
 			if addon.GetNamespace() == o.Namespace && rollout.IsComponent(addon) {
 				all()
 			} else {
-				addonChanged()
+				addonChanged(client.ObjectKeyFromObject(addon))
 			}
 		}))
 	for _, kind := range capabilities.Kinds() {
@@ -143,7 +149,7 @@ func setupCapabilities(mgr ctrl.Manager, o Options, q queue, defined *kinds) err
 	}
 	return b.Complete(o.Wrap(&reconciler{
 		Options: o, cache: mgr.GetClient(), served: defined.served, events: events.Recorder(mgr),
-		memos: map[string]*memo{}, backingOff: backingOff,
+		memos: map[string]*memo{}, backingOff: backingOff, changes: changed,
 	}))
 }
 
@@ -171,7 +177,11 @@ func setupDefinitions(mgr ctrl.Manager, o Options, defined *kinds) error {
 		q.Add(request(name))
 	}
 	// A provider that is no longer in use may be brought up to date.
-	o.Platform.OnAnyChange(builtins)
+	o.Platform.OnAnyChange(func(onlyAddons bool) {
+		if !onlyAddons {
+			builtins()
+		}
+	})
 	defined.served.listeners = append(defined.served.listeners, func(_ string, before, after v1alpha1.Capability) {
 		if before == nil || after == nil || before.GetGeneration() != after.GetGeneration() {
 			builtins()

@@ -40,7 +40,7 @@ func setupKinds(mgr ctrl.Manager, r *kinds) error {
 		})
 	}
 	r.Records.OnChange(func(model.Key) { refused() })
-	r.Platform.OnAnyChange(refused)
+	r.Platform.OnAnyChange(func(bool) { refused() })
 	r.Watcher.OnAPIsChange(refused)
 	r.served.listeners = append(r.served.listeners, func(key string, before, after v1alpha1.Capability) {
 		switch {

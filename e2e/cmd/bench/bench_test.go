@@ -20,7 +20,7 @@ func TestBench(t *testing.T) { harness.Run(t, "Benchmark") }
 var _ = Describe("A tiny run", func() {
 	measure := func(flags string) *results {
 		GinkgoHelper()
-		const small = "-size=2 -sizes= -large=4 -namespaces=1 -clutter=4 -waiting=2 -concurrency=2 -runs=1 "
+		const small = "-size=2 -sizes= -large=2 -huge=2 -namespaces=1 -clutter=4 -waiting=2 -concurrency=2 -runs=1 "
 		s, err := parseFlags(strings.Fields(small + flags))
 		Expect(err).NotTo(HaveOccurred())
 		s.out = GinkgoT().TempDir()
@@ -36,7 +36,7 @@ var _ = Describe("A tiny run", func() {
 	}
 
 	It("measures Capstan, and finds no needless work", func() {
-		r := measure("-systems=capstan,bare -scenarios=fleet,scale,queue,hostile,swap -hostile-time=1s")
+		r := measure("-systems=capstan,bare -scenarios=fleet,scale,queue,hostile,platform -hostile-time=1s")
 		for _, t := range r.targets() {
 			if !strings.Contains(t.what, "Flux") && !strings.Contains(t.what, "helm") {
 				Expect(math.IsNaN(t.value)).To(BeFalse(), t.what)
@@ -70,8 +70,8 @@ var _ = Describe("The report", func() {
 		}
 		Expect(r.markdown()).To(And(
 			ContainSubstring("| Install 200: Flux's time over Capstan's | 5× | at least 5× | met |"),
-			ContainSubstring("| Install 200: requests for each | 23 | at most 22 | **missed** |"),
-			ContainSubstring("| Upgrade 200: Flux's time over Capstan's |  | at least 10× | not measured |"),
+			ContainSubstring("| Install 200: requests for each | 23 | at most 14 | **missed** |"),
+			ContainSubstring("| Upgrade 200: Flux's time over Capstan's |  | at least 15× | not measured |"),
 			ContainSubstring("| install | 200 | Capstan | 3 | 9 (4–100) |"),
 		))
 	})

@@ -30,6 +30,8 @@ type settings struct {
 	sizes []int
 	// large Addons are installed in one namespace and across namespaces, and then joined by clutter objects.
 	large, namespaces, clutter int
+	// huge is the most Addons that the platform scenario has, after size and large.
+	huge int
 	// waiting is how many Addons wait while another changes.
 	waiting                     int
 	concurrency, runs, slowRuns int
@@ -60,7 +62,8 @@ func parseFlags(args []string) (settings, error) {
 	flags.Func("systems", "some of "+strings.Join(systemNames, ",")+" (default all)", choose(&s.systems, systemNames))
 	flags.IntVar(&s.size, "size", 200, "releases to install, upgrade and swap")
 	flags.Func("sizes", "further numbers of releases, for the plot (default 50)", numbers(&s.sizes))
-	flags.IntVar(&s.large, "large", 2000, "releases in the scale scenario")
+	flags.IntVar(&s.large, "large", 2000, "releases in the scale scenario, and the platform scenario's middle size")
+	flags.IntVar(&s.huge, "huge", 10000, "the platform scenario's largest size")
 	flags.IntVar(&s.namespaces, "namespaces", 200, "namespaces that the scale scenario spreads them over")
 	flags.IntVar(&s.clutter, "clutter", 20000, "unrelated Secrets and ConfigMaps in the scale scenario")
 	flags.IntVar(&s.waiting, "waiting", 50, "Addons that wait on hooks or health in the queue scenario")
@@ -86,7 +89,7 @@ func parseFlags(args []string) (settings, error) {
 	if flags.NArg() > 0 {
 		return s, fmt.Errorf("%q is not a flag; see -help", flags.Arg(0))
 	}
-	if min(s.size, s.large, s.namespaces, s.clutter, s.waiting, s.concurrency, s.runs, s.slowRuns) < 1 {
+	if min(s.size, s.large, s.huge, s.namespaces, s.clutter, s.waiting, s.concurrency, s.runs, s.slowRuns) < 1 {
 		return s, errors.New("every number must be at least 1; leave work out with -scenarios and -systems")
 	}
 	// The programs run in the sandbox's folder.

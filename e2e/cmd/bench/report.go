@@ -62,19 +62,18 @@ func (r *results) targets() []target {
 	f := fmt.Sprintf
 
 	needlessWrites := func(s sample) float64 { return float64(s.NeedlessWrites) }
-	writes := func(s sample) float64 { return float64(s.Writes) }
 	renders := func(s sample) float64 { return float64(s.Renders) }
 	downloads := func(s sample) float64 { return float64(s.Downloads) }
 
-	return []target{
+	return append([]target{
 		{
 			f("Install %d: Flux's time over Capstan's", r.Size),
 			ratio(fleet(stepInstall, flux), fleet(stepInstall, capstan), seconds), atLeast, 5, "×",
 		},
-		{f("Install %d: requests for each", r.Size), r.median(fleet(stepInstall, capstan), requestsEach), atMost, 22, ""},
+		{f("Install %d: requests for each", r.Size), r.median(fleet(stepInstall, capstan), requestsEach), atMost, 14, ""},
 		{
 			f("Upgrade %d: Flux's time over Capstan's", r.Size),
-			ratio(fleet(stepUpgrade, flux), fleet(stepUpgrade, capstan), seconds), atLeast, 10, "×",
+			ratio(fleet(stepUpgrade, flux), fleet(stepUpgrade, capstan), seconds), atLeast, 15, "×",
 		},
 		{
 			f("Upgrade %d: writes to unchanged objects", r.Size),
@@ -110,10 +109,6 @@ func (r *results) targets() []target {
 		{"Beside them: the slowest deletion", r.worst(fleet(stepNeighbourDeletion, capstan), seconds), under, 2, " s"},
 		{"Peak memory with them", r.worst(fleet(stepHostile, capstan), memory), under, 2048, " MiB"},
 		{
-			f("Swap monitoring under %d, over the time to install them", r.Size),
-			ratio(fleet(stepSwap, capstan), fleet(stepInstallMonitored, capstan), seconds), under, 1, "×",
-		},
-		{
 			f("Install %s, over `helm install --wait`", stackChart),
 			ratio(single(stepInstallStack, capstan), single(stepInstallStack, helm), seconds), under, 1, "×",
 		},
@@ -121,6 +116,42 @@ func (r *results) targets() []target {
 			"`capstan render` of it, over `helm template`",
 			ratio(single(stepRenderStack, capstan), single(stepRenderStack, helm), seconds), atMost, 1.5, "×",
 		},
+	}, r.platformTargets()...)
+}
+
+func (r *results) platformTargets() []target {
+	took := func(step step, size int) float64 { return r.median(inNamespaces(step, capstan, size), seconds) }
+	overBare := func(size int) float64 {
+		return took(stepInstallIntegrated, size) / r.median(inNamespaces(stepInstallIntegrated, bare, size), seconds)
+	}
+	swapEach := func(size int) float64 { return took(stepSwap, size) / float64(size) }
+	worst := func(pick figure, steps ...step) (highest float64) {
+		for _, step := range steps {
+			highest = max(highest, r.worst(inNamespaces(step, capstan, r.Huge), pick))
+		}
+		return highest
+	}
+	f := fmt.Sprintf
+
+	return []target{
+		{
+			f("%d with a route, metrics and isolation: time relative to bare creates, over that at %d", r.Huge, r.Size),
+			overBare(r.Huge) / overBare(r.Size), atMost, 1.3, "×",
+		},
+		{"Their peak memory", worst(memory, stepInstallIntegrated, stepIntegratedRestart, stepSwap), under, 1024, " MiB"},
+		{"Idle and restarted with those: writes", worst(writes, stepIntegratedIdle, stepIntegratedRestart), atMost, 0, ""},
+		{"A restart with those", took(stepIntegratedRestart, r.Huge), atMost, 15, " s"},
+		{"`capstan status -A` of those", took(stepStatus, r.Huge), atMost, 2, " s"},
+		{"`capstan plan` of a swap under those", took(stepPlanSwap, r.Huge), atMost, 30, " s"},
+		{
+			f("Swap monitoring under %d, over the time to install them", r.Size),
+			took(stepSwap, r.Size) / took(stepInstallIntegrated, r.Size), under, 1, "×",
+		},
+		{
+			f("Under %d: time for each, over that at %d", r.Large, r.Size),
+			swapEach(r.Large) / swapEach(r.Size), atMost, 1.3, "×",
+		},
+		{f("Under %d: the same", r.Huge), swapEach(r.Huge) / swapEach(r.Size), atMost, 1.3, "×"},
 	}
 }
 

@@ -35,7 +35,11 @@ const (
 	stepNeighbourRepair   step = "repair drift beside it"
 	stepNeighbourDeletion step = "delete beside it"
 	stepNeighbourGone     step = "finish deleting beside it"
-	stepInstallMonitored  step = "install with monitoring"
+	stepInstallIntegrated step = "install with integrations"
+	stepIntegratedIdle    step = "idle with them"
+	stepIntegratedRestart step = "restart with them"
+	stepStatus            step = "status -A"
+	stepPlanSwap          step = "plan a swap"
 	stepSwap              step = "swap monitoring"
 	stepRenderStack       step = "render the stack"
 	stepInstallStack      step = "install the stack"
@@ -45,7 +49,8 @@ const (
 var steps = []step{
 	stepInstall, stepUpgrade, stepIdle, stepRestart, stepClutter, stepClutteredRestart, stepInstallOne, stepChangeAlone,
 	stepChangeCrowded, stepRepair, stepHostile, stepNeighbourEdit, stepNeighbourRepair, stepNeighbourDeletion,
-	stepNeighbourGone, stepInstallMonitored, stepSwap, stepRenderStack, stepInstallStack,
+	stepNeighbourGone, stepInstallIntegrated, stepIntegratedIdle, stepIntegratedRestart, stepStatus, stepPlanSwap,
+	stepSwap, stepRenderStack, stepInstallStack,
 }
 
 // timedOnly are the steps whose cost cannot be told from that of stepHostile, which goes on around them.
@@ -93,13 +98,13 @@ type results struct {
 
 // conditions must be the same for samples to be compared.
 type conditions struct {
-	Machine                                                string
-	Size, Large, Namespaces, Clutter, Waiting, Concurrency int
+	Machine                                                      string
+	Size, Large, Huge, Namespaces, Clutter, Waiting, Concurrency int
 }
 
 func newResults(s settings) *results {
 	return &results{Format: resultsFormat, conditions: conditions{
-		Machine: machine(), Size: s.size, Large: s.large, Namespaces: s.namespaces,
+		Machine: machine(), Size: s.size, Large: s.large, Huge: s.huge, Namespaces: s.namespaces,
 		Clutter: s.clutter, Waiting: s.waiting, Concurrency: s.concurrency,
 	}}
 }
@@ -145,6 +150,7 @@ type figure func(sample) float64
 
 func seconds(s sample) float64         { return s.Seconds }
 func requestsEach(s sample) float64    { return float64(s.Requests) / float64(s.Size) }
+func writes(s sample) float64          { return float64(s.Writes) }
 func cpu(s sample) float64             { return s.CPU }
 func controlPlaneCPU(s sample) float64 { return s.ControlPlaneCPU }
 func memory(s sample) float64          { return s.MiB }

@@ -22,7 +22,7 @@ import (
 	"capstan.dev/capstan/e2e/internal/upstream"
 )
 
-var scenarioNames = []string{"fleet", "scale", "queue", "hostile", "swap", "stack"}
+var scenarioNames = []string{"fleet", "scale", "queue", "hostile", "platform", "stack"}
 
 // repeats is how often a trial makes a step that is brief and leaves the cluster as it found it.
 const repeats = 3
@@ -72,8 +72,7 @@ func installAtScale(s *stand) {
 	if s.subject.System != capstan || s.subject.Namespaces > 1 {
 		return
 	}
-	// Ten seconds for 2,000 Addons.
-	s.measure(stepIdle, func() { time.Sleep(time.Duration(len(releases)) * 5 * time.Millisecond) })
+	s.idle(stepIdle, len(releases))
 	for range repeats {
 		s.restart(stepRestart, len(releases))
 	}
@@ -89,6 +88,11 @@ func installAtScale(s *stand) {
 	for range repeats {
 		s.restart(stepClutteredRestart, len(releases))
 	}
+}
+
+// idle measures ten seconds for every 2,000 Addons.
+func (s *stand) idle(step step, addons int) {
+	s.measure(step, func() { time.Sleep(time.Duration(addons) * 5 * time.Millisecond) })
 }
 
 // changeAmongWaiting changes one Addon, first alone and then while more Addons wait than the operator has workers.
@@ -142,43 +146,6 @@ func (s *stand) repairDrift(r release, message string) {
 		s.Patch(before.DeepCopy(), fmt.Sprintf("data: {message: %s}", message))
 		repaired.await(1)
 	})
-}
-
-// swapMonitoring uses External providers, so that it times the move of the Addons and not a stack's installation.
-func swapMonitoring(s *stand) {
-	before := schema.GroupVersionKind{Group: "monitoring.coreos.com", Version: "v1", Kind: "PodMonitor"}
-	after := schema.GroupVersionKind{Group: "operator.victoriametrics.com", Version: "v1beta1", Kind: "VMPodScrape"}
-	scrapes := func(kind schema.GroupVersionKind) int {
-		return len(s.List(kind.GroupVersion().String(), kind.Kind, client.InNamespace("")))
-	}
-	s.PlaceholderCRDs(
-		before, before.GroupVersion().WithKind("PrometheusRule"), after, after.GroupVersion().WithKind("VMRule"))
-	s.startCapstan()
-	monitoring := s.Apply(`
-		apiVersion: capstan.dev/v1alpha1
-		kind: Monitoring
-		metadata: {name: default}
-		spec: {provider: prometheus, management: External}
-	`)[0]
-	s.AwaitReady(monitoring)
-
-	releases := s.releases()
-	const monitored = "integrations: {monitoring: {metrics: {app: {service: '*', port: http}}}}"
-	s.addonsOf(fleetChart().File("capstan.yaml", monitored)).install(stepInstallMonitored, releases)
-	s.verify(releases, firstMessage)
-	Expect(scrapes(before)).To(Equal(len(releases)))
-
-	swapped := s.track(v1alpha1.GroupVersion.WithResource("monitorings"), func(u *unstructured.Unstructured) bool {
-		provider, _, _ := unstructured.NestedString(u.Object, "status", "provider")
-		return provider == "victoria-metrics" && readyAt(2)(u)
-	})
-	defer swapped.stop()
-	s.measure(stepSwap, func() {
-		s.Patch(monitoring, "spec: {provider: victoria-metrics}")
-		swapped.await(1)
-	})
-	Expect([]int{scrapes(before), scrapes(after)}).To(Equal([]int{0, len(releases)}),
-		"scrape objects of the old provider and the new")
 }
 
 // The stack is a large real chart, with CRDs and hooks.

@@ -65,7 +65,7 @@ func (s *stand) start() system {
 	case helm:
 		return helmCLI{s, fleetChart().Save(s.TempDir())}
 	default:
-		return bareCreates{s}
+		return bareCreates{stand: s}
 	}
 }
 
@@ -135,12 +135,20 @@ func (h helmCLI) run(step step, releases []release, verb string, flags ...string
 
 // bareCreates is the floor: it writes each object once, and a Secret in place of a release's record. It renders
 // nothing, checks nothing and waits for nothing.
-type bareCreates struct{ *stand }
+type bareCreates struct {
+	*stand
+	// more, if it is set, gives further objects of a release.
+	more func(release) []client.Object
+}
 
 func (b bareCreates) install(step step, releases []release) {
 	b.measure(step, func() {
 		b.each(len(releases), func(i int) error {
-			for _, obj := range append(objectsOf(releases[i]), recordOf(releases[i], 1)) {
+			objects := append(objectsOf(releases[i]), recordOf(releases[i], 1))
+			if b.more != nil {
+				objects = append(objects, b.more(releases[i])...)
+			}
+			for _, obj := range objects {
 				if err := b.Client.Create(b.Ctx, obj); err != nil {
 					return err
 				}

@@ -41,13 +41,13 @@ func (s *stand) track(resource schema.GroupVersionResource, goal func(*unstructu
 		u, _ := o.(*unstructured.Unstructured)
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if !goal(u) {
+		if goal(u) {
+			delete(t.short, u.GetUID())
+			t.reached[u.GetUID()] = true
+		} else {
 			delete(t.reached, u.GetUID())
 			t.short[u.GetUID()] = u
-			return
 		}
-		delete(t.short, u.GetUID())
-		t.reached[u.GetUID()] = true
 		select {
 		case t.changed <- struct{}{}:
 		default:
@@ -64,7 +64,7 @@ func (s *stand) track(resource schema.GroupVersionResource, goal func(*unstructu
 	return t
 }
 
-// await returns when n objects are at the goal. It gives up once none has arrived for a long time.
+// await returns when n objects are at the goal. It gives up once none has changed for a long time.
 func (t *tracker) await(n int) {
 	const stuckAfter = 3 * time.Minute
 	for {

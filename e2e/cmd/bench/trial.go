@@ -17,7 +17,7 @@ import (
 
 const (
 	// stepTimeout bounds one step.
-	stepTimeout = 20 * time.Minute
+	stepTimeout = time.Hour
 	// quiet is how long the cluster must be at rest for a step's aftermath to be over.
 	quiet = 250 * time.Millisecond
 )
@@ -81,11 +81,11 @@ func (s *stand) measure(step step, act func()) {
 	}
 	taken.Step = step
 	if step == stepInstall || step == stepUpgrade {
-		writes := requests.Writes().Resource(workloadResources...)
-		Expect(writes.Where(func(r audit.Request) bool { return r.Time.After(ended) })).
+		written := requests.Writes().Resource(workloadResources...)
+		Expect(written.Where(func(r audit.Request) bool { return r.Time.After(ended) })).
 			To(BeEmpty(), "%s was done too soon", s.subject.System)
 		if step == stepUpgrade {
-			taken.NeedlessWrites = len(writes.Except("configmaps"))
+			taken.NeedlessWrites = len(written.Except("configmaps"))
 		}
 	}
 	s.samples = append(s.samples, taken)
@@ -165,7 +165,10 @@ func plan(s settings) (trials []trial, skipped []string) {
 	}
 	add("queue", subject{System: capstan, Size: 1, Namespaces: 1}, false, changeAmongWaiting)
 	add("hostile", subject{System: capstan, Size: s.size, Namespaces: 1}, true, serveBesideHostile)
-	add("swap", subject{System: capstan, Size: s.size, Namespaces: 1}, false, swapMonitoring)
+	for _, size := range slices.Compact([]int{s.size, s.large, s.huge}) {
+		add("platform", inNamespaces("", capstan, size), size != s.size, runPlatform)
+		add("platform", inNamespaces("", bare, size), size != s.size, createIntegrated)
+	}
 	if s.mirror != "" {
 		add("stack", subject{System: capstan, Size: 1, Namespaces: 1}, false, stackWithCapstan)
 		add("stack", subject{System: helm, Size: 1, Namespaces: 1}, false, stackWithHelm)

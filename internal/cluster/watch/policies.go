@@ -12,7 +12,7 @@ import (
 )
 
 // Policies notices when the cluster's SourcePolicies change. It keeps none of their content: whoever compiles an Addon
-// reads them from the API server, so that no watch that lags or has failed can let a chart through.
+// has them read from the API server, so that no watch that lags or has failed can let a chart through.
 type Policies struct {
 	watcher     *Watcher
 	apisChanged chan struct{}

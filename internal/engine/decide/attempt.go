@@ -182,6 +182,7 @@ func (t *Transition) closeHistory(f Facts, attempt *model.Attempt) {
 		event.Reason, event.Outcome = v1alpha1.ReasonRolledBack, v1alpha1.OutcomeRolledBack
 	}
 	entry.Outcome, event.Took = event.Outcome, f.Now.Sub(attempt.Began)
+	event.Routine = entry.Sequence == 0 && entry.DeployedBy == v1alpha1.DeployerOperator
 	by := strings.ToLower(string(entry.DeployedBy))
 	event.Message = fmt.Sprintf("Sequence %d: %s by the %s", entry.Sequence, attempt.Operation, by)
 	if entry.ChartVersion != "" {

@@ -53,10 +53,17 @@ func (l *Ledger) Rewrite(ctx context.Context, d Deploy, r helm.Revision, status 
 
 func (l *Ledger) create(ctx context.Context, d Deploy, status helm.Status) error {
 	expected := l.Cache.current
-	if expected != nil && expected.ResourceVersion == "" && status == d.Pending() {
+	switch {
+	case expected == nil || expected.ResourceVersion != "":
+		return l.Rewrite(ctx, d, helm.Revision{}, status)
+	case status == d.Pending():
 		return l.put(ctx, d, expected)
 	}
-	return l.Rewrite(ctx, d, helm.Revision{}, status)
+	changed, err := helm.WithStatus(expected, status, d.describe(status))
+	if err != nil {
+		return err
+	}
+	return l.put(ctx, d, changed)
 }
 
 func (l *Ledger) setStatus(ctx context.Context, d Deploy, r helm.Revision, status helm.Status) error {

@@ -201,6 +201,9 @@ func (s *State) goal(a Assignment) Assignment {
 	}
 }
 
+// Pending reports whether the current phase of the Swap has yet to reassign an Addon.
+func (s *State) Pending(addon string) bool { return s.goalOf(addon) != s.assignment(addon) }
+
 // moveInBatches gives every Addon the assignment of the current phase, a batch at a time.
 func (s *State) moveInBatches(seen Situation) Wait {
 	for {
@@ -210,7 +213,7 @@ func (s *State) moveInBatches(seen Situation) Wait {
 		if moving := s.inFlight(seen.Addons); len(moving) > 0 {
 			return Wait{For: Moving, Addons: moving}
 		}
-		pending := filter(seen.Addons, func(a Addon) bool { return s.goalOf(a.Name) != s.assignment(a.Name) })
+		pending := filter(seen.Addons, func(a Addon) bool { return s.Pending(a.Name) })
 		if len(pending) == 0 && s.goal(s.Default) == s.Default {
 			// Batches go by the Records, which is quicker. Whoever sees a phase end must find every status agree.
 			if late := filter(seen.Addons, func(a Addon) bool {

@@ -78,7 +78,7 @@ func (s *Store) Declare(key string, requirement *v1alpha1.Requirement) {
 	s.declared[key] = requirement
 	s.mu.Unlock()
 	if changed {
-		s.announce(nil, true)
+		s.announce(nil, true, false)
 	}
 }
 

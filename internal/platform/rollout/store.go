@@ -25,7 +25,7 @@ type Store struct {
 	// declared has each capability's spec.require, by key.
 	declared  map[string]*v1alpha1.Requirement
 	listeners []func([]model.Key)
-	followers []func()
+	followers []func(onlyAddons bool)
 }
 
 // NewStore returns the Store of an operator's namespace.
@@ -56,8 +56,9 @@ func (s *Store) OnChange(listener func(addons []model.Key)) {
 	s.listeners = append(s.listeners, listener)
 }
 
-// OnAnyChange registers a function that is called whenever a State changes or goes. It must not block.
-func (s *Store) OnAnyChange(follower func()) {
+// OnAnyChange registers a function that is called whenever a State changes or goes. It is told whether the change is
+// only in what the State says of single Addons. It must not block.
+func (s *Store) OnAnyChange(follower func(onlyAddons bool)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.followers = append(s.followers, follower)
@@ -110,7 +111,7 @@ func (s *Store) Doubt(key, why string) {
 	s.doubts[key] = why
 	s.mu.Unlock()
 	if changed {
-		s.announce(nil, true)
+		s.announce(nil, true, false)
 	}
 }
 
@@ -164,10 +165,11 @@ func (s *Store) changed(c record.Change[State]) {
 	for _, component := range changedInstallers(c.Before.Value, c.After.Value) {
 		addons = append(addons, model.Key{Namespace: s.namespace, Name: component})
 	}
-	s.announce(addons, all || c.Before.Err != nil || c.After.Err != nil)
+	all = all || c.Before.Err != nil || c.After.Err != nil
+	s.announce(addons, all, !all && sameButForAddons(c.Before.Value, c.After.Value))
 }
 
-func (s *Store) announce(addons []model.Key, all bool) {
+func (s *Store) announce(addons []model.Key, all, onlyAddons bool) {
 	s.mu.RLock()
 	listeners, followers := s.listeners, s.followers
 	s.mu.RUnlock()
@@ -180,7 +182,7 @@ func (s *Store) announce(addons []model.Key, all bool) {
 		}
 	}
 	for _, follower := range followers {
-		follower()
+		follower(onlyAddons)
 	}
 }
 
@@ -193,19 +195,36 @@ func affected(before, after *State) (addons []model.Key, all bool) {
 	if wentBack || before.Default != after.Default || before.Ready != after.Ready || before.Withdrawn != after.Withdrawn {
 		return nil, true
 	}
-	named := map[string]bool{}
+	differing := map[string]bool{}
 	for _, s := range []*State{before, after} {
 		for addon := range s.Pinned {
-			named[addon] = true
+			if before.assignment(addon) != after.assignment(addon) {
+				differing[addon] = true
+			}
 		}
-		for addon := range s.Users {
-			named[addon] = true
+		for addon, user := range s.Users {
+			if user.LeftOut != "" && before.Users[addon].LeftOut != after.Users[addon].LeftOut {
+				differing[addon] = true
+			}
 		}
 	}
-	for addon := range named {
-		if before.assignment(addon) != after.assignment(addon) || before.Users[addon].LeftOut != after.Users[addon].LeftOut {
-			addons = append(addons, KeyOf(addon))
-		}
+	for addon := range differing {
+		addons = append(addons, KeyOf(addon))
 	}
 	return addons, false
+}
+
+// sameButForAddons reports whether two stored States differ at most in their users, and in which have been reassigned.
+func sameButForAddons(before, after *State) bool {
+	bare := func(s *State) *State {
+		c := *s
+		c.Pinned, c.Users = nil, nil
+		if s.Swap != nil {
+			c.Swap = new(*s.Swap)
+			c.Swap.Batch, c.Swap.Watched = nil, nil
+		}
+		return &c
+	}
+	return before.IsStored() && after.IsStored() && before.Stored.UID == after.Stored.UID &&
+		len(before.Revisions) == len(after.Revisions) && bare(before).Equal(bare(after))
 }
