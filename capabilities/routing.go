@@ -91,6 +91,13 @@ func routingSettingsOf(c *v1alpha1.Routing) routingSettings {
 	return s
 }
 
+// WantsLoadBalancer reports whether a capability's gateway asks for one, without which it need have no address.
+func WantsLoadBalancer(c v1alpha1.Capability, gateway string) bool {
+	routing, ok := c.(*v1alpha1.Routing)
+	return ok && cmp.Or(routing.Spec.Gateways[gateway].Service.Type, corev1.ServiceTypeLoadBalancer) ==
+		corev1.ServiceTypeLoadBalancer
+}
+
 // address returns where a gateway serves a full name, or else a subdomain.
 func (g gateway) address(host, subdomain v1alpha1.DNSName) RouteFacts {
 	name := cmp.Or(string(host), string(subdomain)+"."+g.Domain)

@@ -1,15 +1,14 @@
 package capability
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/capabilities"
 	"capstan.dev/capstan/internal/cluster/health"
 	"capstan.dev/capstan/internal/object"
 	"capstan.dev/capstan/internal/platform"
@@ -37,7 +36,7 @@ func (p *pass) findAddresses(ctx context.Context, running []platform.Installatio
 				p.warn("the address of gateway %s of %s is not known: %v", name, in.Provider, err)
 				p.recheckIn(clusterRecheckInterval)
 			}
-			if g.reported && len(g.addresses) == 0 && p.wantsLoadBalancer(name) {
+			if g.reported && len(g.addresses) == 0 && capabilities.WantsLoadBalancer(p.capability, name) {
 				p.warn("gateway %s of %s has no address; see whether its Service gets a load balancer", name, in.Provider)
 			}
 			for _, address := range g.addresses {
@@ -46,12 +45,6 @@ func (p *pass) findAddresses(ctx context.Context, running []platform.Installatio
 		}
 	}
 	return all
-}
-
-func (p *pass) wantsLoadBalancer(gateway string) bool {
-	routing, ok := p.capability.(*v1alpha1.Routing)
-	return ok && cmp.Or(routing.Spec.Gateways[gateway].Service.Type, corev1.ServiceTypeLoadBalancer) ==
-		corev1.ServiceTypeLoadBalancer
 }
 
 func (p *pass) readGateway(ctx context.Context, ref object.Ref) (gateway, error) {
