@@ -249,7 +249,7 @@ func resolveDomainToGateway() {
 				rcode NOERROR
 			}
 		}
-		`, domain, harness.Get[corev1.Service](env, "traefik/traefik-public").Spec.ClusterIP)
+		`, domain, gatewayAddress(baseGateway().provider))
 	})
 	for _, pod := range env.Pods("kube-system", client.MatchingLabels{"k8s-app": "kube-dns"}) {
 		remove(&pod)

@@ -23,7 +23,8 @@ func (s *meshedServices) expectEncrypted(m mesh) {
 	GinkgoHelper()
 	segments, err := capture.Record(5 * time.Second)
 	Expect(err).NotTo(HaveOccurred())
-	gateway, frontend, backend := onlyPod("traefik"), onlyPod(s.frontend.Namespace), onlyPod(s.backend.Namespace)
+	gateway := onlyPod(baseGateway().namespace)
+	frontend, backend := onlyPod(s.frontend.Namespace), onlyPod(s.backend.Namespace)
 	outside := between(segments, gateway.Status.PodIP, frontend.Status.PodIP)
 	inside := between(segments, frontend.Status.PodIP, backend.Status.PodIP)
 	AddReportEntry("Capture", fmt.Sprintf("%d of %d segments between the apps show the order, and %d of the gateway's %d",

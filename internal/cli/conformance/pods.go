@@ -41,8 +41,22 @@ func (t *tester) checkProxy(ctx context.Context, p *proxyProbe, bare *output) {
 
 	permissive := t.try(ctx, "a Permissive mesh", scenario{request: tree{}, with: p.With, settings: p.Permissive})
 	relaxed := t.try(ctx, "a relaxed Addon", scenario{request: tree{}, with: p.With, relaxed: true})
-	if permissive != nil && relaxed != nil && !permissive.equals(relaxed) {
+	strict := t.try(ctx, "a Strict mesh", scenario{request: tree{}, with: p.With})
+	if permissive == nil || relaxed == nil || strict == nil {
+		return
+	}
+
+	// It may keep objects that admit callers, so that those are in place before it is tightened again.
+	shared := *relaxed
+	shared.Objects = slices.DeleteFunc(slices.Clone(relaxed.Objects), func(o model.Object) bool {
+		return !slices.ContainsFunc(permissive.Objects, func(other model.Object) bool { return other.Ref() == o.Ref() })
+	})
+	kept := len(relaxed.Objects) - len(shared.Objects)
+	switch {
+	case !permissive.equals(&shared) || kept > 0 && strict.equals(relaxed):
 		t.fail("an Addon that is relaxed for a swap is treated differently from one in a Permissive mesh; " +
 			"read in.request.mtls, not in.settings.mtls")
+	case kept > 0:
+		t.note("a relaxed Addon has %d objects that it lacks in a Permissive mesh; they must refuse no call", kept)
 	}
 }
