@@ -130,7 +130,7 @@ var _ = Describe("A gate", Ordered, ContinueOnFailure, Label("gate"), func() {
 				Expect(b.ask(base, path)).To(Equal(reached), base+path)
 			}
 			for _, path := range escapes {
-				Expect(b.ask(base, path)).To(BeElementOf(sentToLogIn, turnedAway), base+path)
+				Expect(b.ask(base, path)).To(BeElementOf(sentToLogIn, turnedAway, madePublic), base+path)
 			}
 			for _, header := range []string{"X-Forwarded-Uri", "X-Original-Url", "X-Auth-Request-Redirect"} {
 				Expect(b.ask(base, "/secret", header, "/open")).To(Equal(sentToLogIn), header)
@@ -145,7 +145,9 @@ var _ = Describe("A gate", Ordered, ContinueOnFailure, Label("gate"), func() {
 			"X-Forwarded_User", "x_forwarded_groups", "X-Auth-Request-Email", "Remote-User", "X-Forwarded-Access-Token",
 			"X-Forwarded-Host", "X-Original-Url",
 		} {
-			forged = append(forged, header, "forged")
+			if !*onEnvoy || !strings.Contains(header, "_") { // It refuses the whole request for such a name.
+				forged = append(forged, header, "forged")
+			}
 		}
 		headersAtApp := func(b *browser) http.Header {
 			GinkgoHelper()
@@ -275,6 +277,8 @@ const (
 	reached     = "reached"
 	sentToLogIn = "sent to log in"
 	turnedAway  = "turned away"
+	// Envoy takes /open//../secret for a public path, and sends that on.
+	madePublic = "reached as /open/secret"
 )
 
 // rawRequest sends a path as it is written. headers has each name, and then its value.
@@ -303,8 +307,10 @@ func (b *browser) ask(base, path string, headers ...string) (string, error) {
 	switch code := response.StatusCode; {
 	case code == http.StatusFound && toIssuer:
 		return sentToLogIn, err
-	case code == http.StatusMovedPermanently, code == http.StatusBadRequest:
+	case code == http.StatusMovedPermanently, code == http.StatusTemporaryRedirect, code == http.StatusBadRequest:
 		return turnedAway, err
+	case response.Header.Get("Sample-Target") == "/open/secret":
+		return madePublic, err
 	}
 	return string(page), err
 }

@@ -149,10 +149,8 @@ func (p *process) exitError(j job) error {
 	switch code := p.cmd.ProcessState.ExitCode(); {
 	case code == exitTime:
 		return timeLimit(task).Exceeded(task)
-	case code == exitMemory:
+	case code == exitMemory, strings.Contains(fatal, "out of memory"), strings.Contains(fatal, "cannot allocate memory"):
 		return j.outOfMemory()
-	case strings.Contains(fatal, "out of memory"), strings.Contains(fatal, "cannot allocate memory"):
-		return limits.TaskMemory.Exceeded(task)
 	case fatal == "stack overflow":
 		failure := limits.TaskStack.Exceeded(task)
 		failure.Message += ": look for something that refers to itself"

@@ -13,12 +13,12 @@ import (
 
 // fillUnseen fills memory where the worker's own watchdog does not see it, and never ends.
 var fillUnseen = Define("filling", func(_ *Call, size int) (int, error) {
-	memory, err := syscall.Mmap(-1, 0, size, syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
-	if err != nil {
-		return 0, err
-	}
-	for i := 0; i < len(memory); i += os.Getpagesize() {
-		memory[i] = 1
+	for range size / os.Getpagesize() {
+		page, err := syscall.Mmap(-1, 0, os.Getpagesize(), syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
+		if err != nil {
+			break // Its address space is full.
+		}
+		page[0] = 1
 	}
 	time.Sleep(time.Hour)
 	return size, nil

@@ -104,11 +104,14 @@ func serve(c conn, cpu time.Duration) {
 		if err != nil {
 			return
 		}
-		memory := memoryLimit(request.kind == frameLargeRequest)
-		stop := watch(min(cpu, timeLimit(request.name).Duration()), memory.Max())
+		large := request.kind == frameLargeRequest
+		limitAddressSpace(addressRoom(large))
+		stop := watch(min(cpu, timeLimit(request.name).Duration()), memoryLimit(large).Max())
 		answer, panicked := runTask(call, request.name, request.body)
 		stop()
-		retire := panicked || memoryInUse() > bloatedAbove
+		limitAddressSpace(addressRoom(true)) // The next request may be a large one.
+		// The runtime never gives address space back, so after a large task it could take a small one past its limit.
+		retire := panicked || large || memoryInUse() > bloatedAbove
 		if retire && c.send(frame{kind: frameRetire}) != nil {
 			return
 		}
@@ -124,6 +127,15 @@ func memoryLimit(large bool) limits.Limit {
 		return limits.TaskMemory
 	}
 	return limits.SmallTaskMemory
+}
+
+// addressRoom is the address space that a task may add. It can need more of that than of memory. That only sends a small
+// worker's task to the large one, but would fail the large one's, which therefore has room to spare.
+func addressRoom(large bool) int64 {
+	if large {
+		return 3 * limits.TaskMemory.Max()
+	}
+	return limits.SmallTaskMemory.Max()
 }
 
 func runTask(call *Call, name string, input []byte) (answer frame, panicked bool) {

@@ -14,6 +14,8 @@ const (
 	sampleInterval = 100 * time.Millisecond
 	// ticksPerSecond is the unit of time in /proc, which Linux fixes for every architecture that Go supports.
 	ticksPerSecond = 100
+	// forkedWithoutExec is Linux's PF_FORKNOEXEC.
+	forkedWithoutExec = 0x40
 )
 
 // usage is what a step cost.
@@ -103,6 +105,10 @@ func (m *meter) partyOf(pid int) party {
 
 func (m *meter) memory() (mib float64) {
 	for _, p := range m.processes(measured) {
+		// A process that has yet to load its program shows its parent's memory as its own.
+		if stat, err := p.Stat(); err != nil || stat.Flags&forkedWithoutExec != 0 {
+			continue
+		}
 		if status, err := p.NewStatus(); err == nil {
 			mib += float64(status.RssAnon) / (1 << 20)
 		}

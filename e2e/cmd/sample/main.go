@@ -69,7 +69,8 @@ func run(args []string) error {
 }
 
 func serve(text string) error {
-	return http.ListenAndServe(address, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	return http.ListenAndServe(address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Sample-Target", r.RequestURI) // What is left of it after any proxies.
 		fmt.Fprint(w, text)
 	}))
 }

@@ -74,15 +74,20 @@ func (d Deploy) manifest(b *model.Bundle) ([]model.Object, error) {
 	}
 	var objects []model.Object
 	for _, o := range b.Release.Objects {
-		final, err := b.Final(o)
-		if err != nil {
-			return nil, err
+		// Most objects are recorded as they are, and copies of them all would double a large Release.
+		final := o.Content
+		if _, changed := b.PodsOf(o.Ref()); changed {
+			var err error
+			if final, err = b.Final(o); err != nil {
+				return nil, err
+			}
 		}
 		slot := model.Slot{Ref: o.Ref()}
 		known, _ := d.Record.Entry(slot)
 		known.Ref, known.Adopted = slot.Ref, known.Adopted || adopting[slot]
 		decision := policy.Decide(lifecycle.Subject{Entry: known, Desired: final})
 		if known.Borrowed || decision.Delete.Strategy == v1alpha1.DeleteOrphan {
+			final = final.DeepCopy()
 			markKept(final)
 		}
 		o.Content = final
