@@ -96,9 +96,13 @@ func TestHealthRulesReadWhatTheControllersWrite(t *testing.T) {
 			{"AuthorizationPolicy", "", model.Unconfirmed, ""},
 			{"AuthorizationPolicy", "validationMessages: [{level: WARNING}]", model.Healthy, ""},
 			{"PeerAuthentication", "validationMessages: [{level: ERROR, type: {code: IST0106}}]", model.Broken, "IST0106"},
-			{"AuthorizationPolicy", "conditions: [{type: ZtunnelAccepted, status: 'True', reason: Accepted}]", model.Healthy, ""},
 			{
-				"AuthorizationPolicy", "conditions: [{type: ZtunnelAccepted, status: 'True', reason: UnsupportedValue, message: paths}]",
+				"AuthorizationPolicy", "conditions: [{type: ZtunnelAccepted, status: 'True', reason: Accepted}]",
+				model.Healthy, "",
+			},
+			{
+				"AuthorizationPolicy",
+				"conditions: [{type: ZtunnelAccepted, status: 'True', reason: UnsupportedValue, message: paths}]",
 				model.Broken, "paths",
 			},
 		},

@@ -34,7 +34,8 @@ func TestCollectorsReadEveryMark(t *testing.T) {
 			if marked := excluding(t, folder, "", 8).Workloads; len(marked) > 0 {
 				t.Errorf("pods get %v, and so restart, although markPods is not set", marked)
 			}
-			if why := excluding(t, folder, marking, 9).Unsupported["excludeContainers"]; !strings.Contains(why, "may exclude 8") {
+			why := excluding(t, folder, marking, 9).Unsupported["excludeContainers"]
+			if !strings.Contains(why, "may exclude 8") {
 				t.Errorf("a ninth container gives %q", why)
 			}
 

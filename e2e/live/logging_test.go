@@ -91,7 +91,8 @@ var _ = Describe("Logging", Ordered, Label("logging"), func() {
 		Expect(logging.Status.Provider).To(Equal(to.provider))
 		Eventually(env.Pods).WithArguments(from.provider, client.MatchingLabels{}).Should(BeEmpty())
 
-		AddReportEntry("Swap", fmt.Sprintf("to %s in %s; each container's first %d lines were in %s, and its first %d in %[1]s",
+		AddReportEntry("Swap", fmt.Sprintf(
+			"to %s in %s; each container's first %d lines were in %s, and its first %d in %[1]s",
 			to.provider, took, before, from.provider, expectAllLines(to)))
 		Expect(requests.end()).To(BeEmpty())
 		services.expectUnedited()
@@ -210,8 +211,8 @@ func awaitLines(s logStore, pod corev1.Pod, container string) (printed int) {
 	return printed
 }
 
-// hushedLines returns what a store has of an excluded container, once it has the lines of the one beside it. It asks for
-// those twice, so that the collector has had time for both.
+// hushedLines returns what a store has of an excluded container, once it has the lines of the one beside it. It asks
+// for those twice, so that the collector has had time for both.
 func hushedLines(s logStore, pod corev1.Pod) []logEntry {
 	GinkgoHelper()
 	first := awaitLines(s, pod, "heard")

@@ -20,7 +20,9 @@ var _ = Describe("A change of a mesh's mode", func() {
 			env.Namespace, "{source: "+sourceOf(plainChart())+"}"))
 		awaitProvider(mesh, "istio")
 		addons := deployAll(2, harness.AppChart("1.0.0"), "integrations: {mesh: {}}")
-		labels := func(app string) map[string]string { return harness.Get[appsv1.Deployment](env, app).Spec.Template.Labels }
+		labels := func(app string) map[string]string {
+			return harness.Get[appsv1.Deployment](env, app).Spec.Template.Labels
+		}
 		istiodValues := func() string {
 			return string(harness.Get[v1alpha1.Addon](env, platform+"/mesh-istio-istiod").Spec.Values.Raw)
 		}

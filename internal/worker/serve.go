@@ -129,8 +129,8 @@ func memoryLimit(large bool) limits.Limit {
 	return limits.SmallTaskMemory
 }
 
-// addressRoom is the address space that a task may add. It can need more of that than of memory. That only sends a small
-// worker's task to the large one, but would fail the large one's, which therefore has room to spare.
+// addressRoom is the address space that a task may add. It can need more of that than of memory. That only sends a
+// small worker's task to the large one, but would fail the large one's, which therefore has room to spare.
 func addressRoom(large bool) int64 {
 	if large {
 		return 3 * limits.TaskMemory.Max()

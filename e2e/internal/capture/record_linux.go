@@ -18,7 +18,7 @@ func Record(period time.Duration) ([]Segment, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open a packet socket: %w", err)
 	}
-	defer syscall.Close(socket) //nolint:errcheck // Nothing was written.
+	defer syscall.Close(socket)
 	if err := errors.Join(
 		syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_RCVBUFFORCE, 16<<20),
 		syscall.SetsockoptTimeval(socket, syscall.SOL_SOCKET, syscall.SO_RCVTIMEO, &syscall.Timeval{Usec: 100_000}),

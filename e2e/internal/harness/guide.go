@@ -13,8 +13,8 @@ import (
 	"capstan.dev/capstan/internal/guide"
 )
 
-// looks matches the commands that change nothing in the cluster. They are repeated until they print what the page shows,
-// as a reader would repeat one that came too soon.
+// looks matches the commands that change nothing in the cluster. They are repeated until they print what the page
+// shows, as a reader would repeat one that came too soon.
 var looks = regexp.MustCompile(`^(curl|sh login\.sh|capstan (status|history)|kubectl (get|explain))\b`)
 
 // Follow does what a page of docs/ says, in an empty folder and as the cluster's admin. Package guide says how the page

@@ -19,5 +19,5 @@ func (t *tester) checkSwap(ctx context.Context) {
 
 var withoutWarmUp = map[capabilities.Overlap]string{
 	capabilities.OverlapWarmUp:  "the old provider stops serving an Addon the moment that it begins to move",
-	capabilities.OverlapObjects: "status says to move DNS once the routes are Accepted, which may be before they are served",
+	capabilities.OverlapObjects: "status says to move DNS once the routes are Accepted, and maybe not yet served",
 }

@@ -13,7 +13,8 @@ import (
 
 // revision reads "a1" as the first revision of provider a, and "a1x" as one in its mode x.
 func revision(id string) *model.Revision {
-	return &model.Revision{ID: id, Provider: id[:1], Mode: strings.TrimLeft(id[1:], "0123456789"), Spec: json.RawMessage(`{}`)}
+	mode := strings.TrimLeft(id[1:], "0123456789")
+	return &model.Revision{ID: id, Provider: id[:1], Mode: mode, Spec: json.RawMessage(`{}`)}
 }
 
 // world plays the controllers' parts around a State: it stores every decision, and lets Addons follow.
