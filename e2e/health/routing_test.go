@@ -108,13 +108,13 @@ var _ = Describe("Routing", func() {
 		env.SetStatus(gateway, "addresses: [{value: 192.0.2.7}], conditions: ["+accepted+", "+programmed+"]")
 		Eventually(env.Live(capability)).Should(And(HaveField("Status.Warnings", BeEmpty()), HaveField("Status.Addresses",
 			ConsistOf(v1alpha1.GatewayAddress{Provider: "traefik", Gateway: "public", Address: "192.0.2.7"}))))
+		Expect(env.Capstan("status").OK()).To(MatchRegexp(`public +traefik +192.0.2.7`))
 
 		By("expecting no address of a ClusterIP Service")
 		env.Patch(capability, "spec: {gateways: {public: {service: {type: ClusterIP}}}}")
 		env.SetStatus(gateway, "addresses: [], conditions: ["+accepted+", "+unassigned+"]")
 		Eventually(env.Live(capability)).
 			Should(And(HaveField("Status.Addresses", BeEmpty()), HaveField("Status.Warnings", BeEmpty())))
-		Expect(env.Capstan("status").OK()).To(MatchRegexp(`public +traefik +192.0.2.7`))
 
 		mark := env.AwaitIdle()
 		invalid := harness.StatusCondition("Programmed", "False", "Invalid", "the port is taken")

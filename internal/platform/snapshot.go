@@ -128,7 +128,8 @@ func ignoreAbsent(err error) error {
 func (s *Snapshot) findDoubts() {
 	s.Doubts = map[string]string{}
 	for _, kind := range s.Kinds.Kinds() {
-		if s.UnreadableStates[kind.Key] != nil {
+		unused := s.States[kind.Key] == nil && s.Capabilities[kind.Key] == nil // This spares a pass over every Record.
+		if unused || s.UnreadableStates[kind.Key] != nil {
 			continue
 		}
 		if doubt := rollout.Doubt(s.States[kind.Key], kind.Key, s.evidence(kind.Key)); doubt != "" {

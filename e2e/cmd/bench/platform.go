@@ -67,8 +67,10 @@ func runPlatform(s *stand) {
 	s.measure(stepStatus, func() { out = s.Capstan("status", "-A").OK() })
 	Expect(strings.Count(out, "\ntenant-")).To(Equal(len(releases)), "Addons that the status lists")
 	swap := s.File("swap.yaml", monitoringBy("victoria-metrics"))
-	s.measure(stepPlanSwap, func() { out = s.Capstan("plan", "-f", swap).OK() })
-	Expect(out).To(ContainSubstring("Addons that use it: %d\n", len(releases)))
+	var plan harness.Result
+	s.measure(stepPlanSwap, func() { plan = s.Capstan("plan", "-f", swap) })
+	Expect(plan.Code).To(Equal(1), "the exit code of a plan that would change something: %s", plan.Stderr)
+	Expect(plan.Stdout).To(ContainSubstring("Addons that use it: %d\n", len(releases)))
 
 	swapped := s.track(v1alpha1.GroupVersion.WithResource("monitorings"), func(u *unstructured.Unstructured) bool {
 		provider, _, _ := unstructured.NestedString(u.Object, "status", "provider")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"capstan.dev/capstan/apis/v1alpha1"
@@ -125,14 +126,13 @@ func (p *Planner) planUsers(ctx context.Context, plans []capabilityPlan, report 
 		planned[model.Key{Namespace: a.Namespace, Name: a.Name}] = a
 	}
 	for _, c := range plans {
-		for _, addon := range c.users {
+		users := slices.DeleteFunc(slices.Clone(c.users), func(a *v1alpha1.Addon) bool { return c.BlockedBy(model.KeyOf(a)) })
+		fresh := p.planSideBySide(ctx, users, planned)
+		for i, addon := range users {
 			key := model.KeyOf(addon)
-			if c.BlockedBy(key) {
-				continue
-			}
 			a, done := planned[key]
 			if !done {
-				a = p.plan(ctx, addon, false, unlocated)
+				a = fresh[i]
 				if a.Refused() && !meta.IsStatusConditionTrue(addon.Status.Conditions, v1alpha1.ConditionReady) {
 					c.Warnings = append(c.Warnings, fmt.Sprintf("Addon %s is not Ready, and could not follow yet: %s: %s",
 						key, a.Reason, a.Message))
@@ -148,6 +148,26 @@ func (p *Planner) planUsers(ctx context.Context, plans []capabilityPlan, report 
 		}
 		report.Capabilities = append(report.Capabilities, c.Capability)
 	}
+}
+
+// planSideBySide returns a plan for each Addon, but for those that are planned already.
+func (p *Planner) planSideBySide(
+	ctx context.Context, addons []*v1alpha1.Addon, planned map[model.Key]preview.Addon,
+) []preview.Addon {
+	const atOnce = 8
+	plans := make([]preview.Addon, len(addons))
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for i, addon := range addons {
+		if _, done := planned[model.KeyOf(addon)]; !done {
+			group.Go(func() error {
+				plans[i] = p.plan(ctx, addon, false, unlocated)
+				return nil
+			})
+		}
+	}
+	_ = group.Wait() // A failure is part of its plan.
+	return plans
 }
 
 // PlanEdit previews an edit of the spec of a capability that the cluster has.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -43,9 +44,12 @@ type Planner struct {
 	// Tenant says that the user may not read the operator's records.
 	Tenant bool
 
-	cluster  operate.Cluster
-	sources  *source.Resolver
-	parts    *assembly.Assembly
+	cluster operate.Cluster
+	sources *source.Resolver
+	parts   *assembly.Assembly
+
+	// mu guards the rest while Addons are planned side by side.
+	mu       sync.Mutex
 	sequence *preview.Sequence
 	// apps has the Addons that have been planned.
 	apps map[model.Key]plannedApp
@@ -175,6 +179,8 @@ func (p *Planner) plan(
 	planned, err := p.preview(ctx, addon, deleting)
 	report := preview.Of(model.KeyOf(addon), planned, locate(err))
 	if err == nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
 		p.sequence.AddBundle(planned.Bundle)
 		p.apps[model.KeyOf(addon)] = plannedApp{addon: addon, bundle: planned.Bundle, changes: report.Objects}
 	}
