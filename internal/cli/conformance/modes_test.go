@@ -6,14 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/cli/conformance"
-	"capstan.dev/capstan/internal/provider"
 )
 
 func TestEachModeIsTestedUnlessTheConfigChoosesOne(t *testing.T) {
-	builtin := provider.Builtin()
-	mesh := builtin[slices.IndexFunc(builtin, func(d *v1alpha1.CapabilityProvider) bool { return d.Name == "mesh.istio" })]
+	mesh := builtinNamed("mesh.istio")
 	delete(mesh.Spec.Files, "ambient.cue")
 
 	found := problems(run(t, mesh, conformance.Options{}))

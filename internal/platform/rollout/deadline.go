@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"time"
-
-	"capstan.dev/capstan/apis/v1alpha1"
 )
 
 const (
@@ -88,38 +86,40 @@ func (d *Deadlines) Enforce(now time.Time, s *State, addons []Addon) {
 
 // Cold reports whether the target, which needs warmUp, has yet to have it.
 func (d *Deadlines) Cold(now time.Time, s *State, warmUp time.Duration) bool {
-	begun := s.Swap != nil && s.Swap.Phase == v1alpha1.SwapAwaitingRetirement && d.warmUp.goal == s.Swap.To
-	return warmUp > 0 && (!begun || now.Before(d.warmUp.at))
+	return d.warmUp.pending(now, s, warmUp)
 }
 
-// WarmUp times a wait for WarmingUp, and returns how much of it is left. Any other wait makes it begin anew.
+// WarmUp times a wait for WarmingUp, and returns how much of it is left.
 func (d *Deadlines) WarmUp(now time.Time, s *State, wait Wait, warmUp time.Duration) time.Duration {
-	if wait.For != WarmingUp {
-		d.warmUp = deadline{}
-		return 0
-	}
-	if d.warmUp.goal != s.Swap.To {
-		d.warmUp = deadline{goal: s.Swap.To, at: now.Add(min(warmUp, longestWait))}
-	}
-	return max(d.warmUp.at.Sub(now), time.Millisecond)
+	return d.warmUp.countDown(now, s, wait.For == WarmingUp, warmUp)
 }
 
 // Settling reports whether the changes of the current phase, which take effect within delay, may not have yet.
 func (d *Deadlines) Settling(now time.Time, s *State, delay time.Duration) bool {
-	begun := s.Swap != nil && d.settle.goal == s.Swap.goal()
-	return delay > 0 && (!begun || now.Before(d.settle.at))
+	return d.settle.pending(now, s, delay)
 }
 
-// Settle times a wait for Settling, and returns how much of it is left. Any other wait makes it begin anew.
+// Settle times a wait for Settling, and returns how much of it is left.
 func (d *Deadlines) Settle(now time.Time, s *State, wait Wait, delay time.Duration) time.Duration {
-	if wait.For != Settling {
-		d.settle = deadline{}
+	return d.settle.countDown(now, s, wait.For == Settling, delay)
+}
+
+// pending reports whether the current phase has yet to wait out a delay.
+func (d *deadline) pending(now time.Time, s *State, delay time.Duration) bool {
+	begun := s.Swap != nil && d.goal == s.Swap.goal()
+	return delay > 0 && (!begun || now.Before(d.at))
+}
+
+// countDown returns what is left of a delay. It begins anew once the rollout has waited for anything else.
+func (d *deadline) countDown(now time.Time, s *State, waiting bool, delay time.Duration) time.Duration {
+	if !waiting {
+		*d = deadline{}
 		return 0
 	}
-	if d.settle.goal != s.Swap.goal() {
-		d.settle = deadline{goal: s.Swap.goal(), at: now.Add(min(delay, longestWait))}
+	if d.goal != s.Swap.goal() {
+		*d = deadline{goal: s.Swap.goal(), at: now.Add(min(delay, longestWait))}
 	}
-	return max(d.settle.at.Sub(now), time.Millisecond)
+	return max(d.at.Sub(now), time.Millisecond)
 }
 
 // goal tells one phase of one rollout from any other.
