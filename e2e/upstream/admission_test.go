@@ -62,6 +62,27 @@ var _ = Describe("The built-in providers under Restricted and Enforce", Label("a
 		})
 	})
 
+	Describe("with Istio in ambient mode", Ordered, Label("ambient"), func() {
+		It("are exempt from just the rules that they break, and come up", func() {
+			startCluster(harness.Options{})
+			standInForPods()
+			mesh := examplePlatform(firstProviders)[v1alpha1.KeyMesh]
+			mesh.CommonSpec().ProviderSettings = map[string]v1alpha1.ProviderSettings{
+				"istio": {Config: harness.JSON("mode: Ambient")},
+			}
+			file := manifest(podsecurity.Capability("provider: kubernetes, "+restricted), mesh)
+			broken, exempt := rulesOf(env.Capstan(append([]string{"render", "-f", file}, mirrorFlags()...)...).OK())
+			Expect(exempt).To(And(Equal(broken), HaveKey("istio-system/DaemonSet/ztunnel")))
+
+			podsecurity.Declare(env, "provider: kubernetes, "+restricted)
+			Eventually(podsecurity.As(env, "someone").Try).WithArguments(podsecurity.Pod("default", "RunAsRoot")).
+				ShouldNot(BeEmpty())
+			env.Create(mesh)
+			env.AwaitReady(mesh)
+			expectExemptPods("istio-system")
+		})
+	})
+
 	Describe("that run already", Ordered, Label("later"), func() {
 		It("follow as the plan says, and can then replace every pod", func() {
 			startCluster(harness.Options{})
@@ -160,8 +181,20 @@ func exemptsJustWhatIsBroken(chosen providers, nodeAgent bool, admission string)
 	warned := strings.Contains(rendered.Stderr, "an init container that AdmissionControl does not allow")
 	Expect(warned).To(Equal(!nodeAgent), rendered.Stderr)
 
+	broken, exempt := rulesOf(rendered.OK())
+	// No template holds the pods that Velero's agent starts. e2e/live runs them.
+	const agent = "velero/DaemonSet/node-agent"
+	broken[agent] = slices.Sorted(slices.Values(append(broken[agent], "Capabilities", "Privileged")))
+
+	Expect(broken).NotTo(BeEmpty())
+	Expect(exempt).To(Equal(broken))
+}
+
+// rulesOf returns, by workload, the rules that some rendered objects break and those that they are exempt from.
+func rulesOf(rendered string) (broken, exempt map[string][]string) {
+	GinkgoHelper()
 	broken, exempt, workloads := map[string][]string{}, map[string][]string{}, 0
-	for _, u := range harness.Objects(rendered.OK()) {
+	for _, u := range harness.Objects(rendered) {
 		if pod := podOf(u); pod != nil {
 			workloads++
 			if rules := podsecurity.Broken("Restricted", pod); len(rules) > 0 {
@@ -176,13 +209,8 @@ func exemptsJustWhatIsBroken(chosen providers, nodeAgent bool, admission string)
 			}
 		}
 	}
-	// No template holds the pods that Velero's agent starts. e2e/live runs them.
-	const agent = "velero/DaemonSet/node-agent"
-	broken[agent] = slices.Sorted(slices.Values(append(broken[agent], "Capabilities", "Privileged")))
-
 	AddReportEntry("Workloads", fmt.Sprintf("%d, of which %d are exempt", workloads, len(exempt)))
-	Expect(broken).NotTo(BeEmpty())
-	Expect(exempt).To(Equal(broken))
+	return broken, exempt
 }
 
 // podOf returns a pod as the API server would have it from a workload's template, or nil if u is no workload.
