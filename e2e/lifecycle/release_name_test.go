@@ -1,6 +1,10 @@
 package lifecycle_test
 
 import (
+	"net/http"
+	"strings"
+	"sync/atomic"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -39,5 +43,29 @@ var _ = Describe("Two Addons that race for one release name", func() {
 		}
 		Eventually(reasons).Should(ConsistOf(v1alpha1.ReasonReady, v1alpha1.ReasonPreexistingObjects))
 		Expect(env.Exists(ref(configMap("first", "")))).NotTo(Equal(env.Exists(ref(configMap("second", "")))))
+	})
+
+	It("write the objects of only one, although it begins and ends while the other is being planned", func() {
+		env.Operator.Options.Proxied = true
+		env.Operator.Restart()
+		var held atomic.Bool
+		installed := make(chan struct{})
+		env.Proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			if strings.HasSuffix(r.URL.Path, "/configmaps/slow") && !held.Swap(true) {
+				select {
+				case <-installed:
+				case <-r.Context().Done():
+				}
+			}
+			next.ServeHTTP(w, r)
+		})
+		slow := create("slow", chartOf(configMap("slow", "1")), "releaseName: web")
+		Eventually(held.Load).Should(BeTrue())
+		env.AwaitReady(create("quick", chartOf(configMap("quick", "1")), "releaseName: web"))
+		close(installed)
+
+		Expect(env.AwaitReason(slow, v1alpha1.ReasonPreexistingObjects)).
+			To(ContainSubstring("belongs to Addon %s/quick", env.Namespace))
+		Expect(env.Exists(ref(configMap("slow", "")))).To(BeFalse())
 	})
 })

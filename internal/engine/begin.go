@@ -58,6 +58,9 @@ func (p proposer) begin(ctx context.Context, candidate decide.Candidate) (*model
 	if err := p.refuse(ctx, reserve(p.pass, course.Bundle, planned)); err != nil {
 		return nil, err
 	}
+	if err := confirmReleaseFree(ctx, p.pass, course.Bundle); err != nil {
+		return nil, err
+	}
 	return planned, p.recordIntent(ctx, course, planned)
 }
 

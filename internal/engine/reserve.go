@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"context"
+	"fmt"
 	"sync"
 
 	"capstan.dev/capstan/apis/v1alpha1"
@@ -35,7 +37,7 @@ func reserve(p *pass, b *model.Bundle, planned *model.Plan) []model.Problem {
 			wanted = append(wanted, step.Entry.Ref)
 		}
 	}
-	if b.HasChart() && len(f.Revisions) == 0 { // It may be written last.
+	if opensRelease(f, b) { // Its record may be written last.
 		wanted = append(wanted, object.Ref{
 			Kind: object.Secret.Kind, Namespace: f.Release().Namespace, Name: helm.ReleaseSecretName(f.Release().Name, 1),
 		})
@@ -47,6 +49,23 @@ func reserve(p *pass, b *model.Bundle, planned *model.Plan) []model.Problem {
 			model.Problem{Ref: ref, Reason: v1alpha1.ReasonPreexistingObjects, Message: "belongs to Addon " + holder.String()})
 	}
 	return problems
+}
+
+// opensRelease reports whether deploying a Bundle would write the first record of a Helm release.
+func opensRelease(f decide.Facts, b *model.Bundle) bool { return b.HasChart() && len(f.Revisions) == 0 }
+
+// confirmReleaseFree looks again for a Helm release whose first record has just been reserved. Another Addon may have
+// reserved it, written it and let go, all since the revisions were loaded.
+func confirmReleaseFree(ctx context.Context, p *pass, b *model.Bundle) error {
+	f := p.facts()
+	if !opensRelease(f, b) {
+		return nil
+	}
+	revisions, err := p.Watcher.Revisions(ctx, p.key, f.Release())
+	if err == nil && len(revisions) > 0 {
+		err = fmt.Errorf("someone else installed Helm release %s while this install was being planned", f.Release())
+	}
+	return err
 }
 
 // mayWrite reports whether the Addon is known to have the right to a step. A tenant's chart can name anyone's object
