@@ -10,9 +10,11 @@ import (
 
 	. "github.com/onsi/gomega"
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"capstan.dev/capstan/e2e/internal/audit"
 	"capstan.dev/capstan/e2e/internal/harness"
+	"capstan.dev/capstan/internal/object"
 )
 
 const (
@@ -58,6 +60,7 @@ func (t trial) make(ctx context.Context, s settings, progress io.Writer) []sampl
 // measure makes a sample of one step. The clock stops when act returns.
 // Requests, CPU and memory count until the cluster is quiet again, so work that is put off is not free.
 func (s *stand) measure(step step, act func()) {
+	s.outwaitNewCRDs()
 	s.settle()
 	downloads, renders := len(s.Registry.Requests()), s.renders()
 	operator := s.Operator
@@ -91,6 +94,18 @@ func (s *stand) measure(step step, act func()) {
 	s.samples = append(s.samples, taken)
 	fmt.Fprintf(s.progress, "  %-24s %7.2f s %7d requests %7.2f s CPU %7.2f s control plane %5.0f MiB\n",
 		step, taken.Seconds, taken.Requests, used.CPU, used.ControlPlaneCPU, used.MiB)
+}
+
+// outwaitNewCRDs waits until no CRD is new. The API server holds each create of a new kind for two seconds, which would
+// pass for a cost of the first releases.
+func (s *stand) outwaitNewCRDs() {
+	const newFor = 6 * time.Second // Five, and the fraction that a timestamp lacks.
+	crds := &metav1.PartialObjectMetadataList{}
+	crds.SetGroupVersionKind(object.CRD.WithVersion("v1"))
+	must(s.Client.List(s.Ctx, crds))
+	for _, crd := range crds.Items {
+		time.Sleep(time.Until(crd.CreationTimestamp.Add(newFor)))
+	}
 }
 
 // settle waits for a moment in which nobody but the control plane makes a request, and every process is near idle.
