@@ -127,12 +127,17 @@ func ignoreAbsent(err error) error {
 // findDoubts checks the State of every capability, since they share components and read each other's settings.
 func (s *Snapshot) findDoubts() {
 	s.Doubts = map[string]string{}
+	followed := rollout.LatestSerials(maps.Values(s.Records))
 	for _, kind := range s.Kinds.Kinds() {
 		unused := s.States[kind.Key] == nil && s.Capabilities[kind.Key] == nil // This spares a pass over every Record.
 		if unused || s.UnreadableStates[kind.Key] != nil {
 			continue
 		}
-		if doubt := rollout.Doubt(s.States[kind.Key], kind.Key, s.evidence(kind.Key)); doubt != "" {
+		state, evidence := s.States[kind.Key], rollout.Evidence{Capability: s.Capabilities[kind.Key]}
+		if state == nil || followed[kind.Key] > state.Serial { // Otherwise no Record can speak against it.
+			evidence = s.evidence(kind.Key)
+		}
+		if doubt := rollout.Doubt(state, kind.Key, evidence); doubt != "" {
 			s.Doubts[kind.Key] = fmt.Sprintf("its stored state, Secret %s/%s, is %s",
 				s.Namespace, rollout.SecretName(kind.Key), doubt)
 		}

@@ -31,7 +31,7 @@ func (s *Subject) findUsers() []User {
 	if s.Stored != nil {
 		remembered = s.Stored.Users
 	}
-	var users []User
+	users := make([]User, 0, len(s.Addons))
 	for key, addon := range s.Addons {
 		r, problem := s.recordOf(addon)
 		if r != nil {

@@ -51,7 +51,7 @@ func (p *pass) takeShortcut(ctx context.Context) time.Duration {
 		return 0
 	}
 	if next != nil {
-		if p.save(ctx, next) != nil {
+		if p.saveNext(ctx, next) != nil {
 			return 0 // A full pass tries again, and reports it.
 		}
 		last.stored = next.Stored.ResourceVersion

@@ -41,8 +41,13 @@ func (p *pass) store(ctx context.Context, state *rollout.State) error {
 }
 
 func (p *pass) save(ctx context.Context, state *rollout.State) error {
-	state.Owner = p.capability.GetUID()
 	state.Outrank(p.Records.List())
+	return p.saveNext(ctx, state)
+}
+
+// saveNext is save for a State that follows one which a full pass has checked. It reads no Record.
+func (p *pass) saveNext(ctx context.Context, state *rollout.State) error {
+	state.Owner = p.capability.GetUID()
 	if err := p.Platform.Save(ctx, state); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"capstan.dev/capstan/internal/lru"
 	"capstan.dev/capstan/internal/object"
 )
 
@@ -37,19 +38,38 @@ func Applied(live metav1.Object, manager string) bool {
 // If manager has applied nothing, it changes whenever anyone writes anything but status.
 func Fingerprint(live metav1.Object, manager string) string {
 	entries := live.GetManagedFields()
-	h := sha256.New()
 	if i := slices.IndexFunc(entries, appliedBy(manager)); i >= 0 {
-		// Re-encoded, because the JSON and the protobuf forms of an object order and escape keys differently.
-		h.Write(parse(entries[i]).encode().GetRawBytes())
-	} else {
-		for _, e := range entries {
-			if e.Subresource == "" {
-				h.Write([]byte(e.Manager + e.Time.String()))
-				h.Write(parse(e).encode().GetRawBytes())
-			}
+		return fingerprintOf(entries[i])
+	}
+	h := sha256.New()
+	for _, e := range entries {
+		if e.Subresource == "" {
+			h.Write([]byte(e.Manager + e.Time.String()))
+			h.Write(parse(e).encode().GetRawBytes())
 		}
 	}
-	return hex.EncodeToString(h.Sum(nil)[:8])
+	return hex.EncodeToString(h.Sum(nil)[:fingerprintSize])
+}
+
+const fingerprintSize = 8
+
+// fingerprints has some thousands, by the hash of an entry's bytes. Most events leave an object's entry as it was, and
+// the objects of one chart have the same entries in every release.
+var fingerprints = lru.New[[sha256.Size]byte, string](4096)
+
+func fingerprintOf(entry metav1.ManagedFieldsEntry) string {
+	var key [sha256.Size]byte
+	if entry.FieldsV1 != nil {
+		key = sha256.Sum256(entry.FieldsV1.GetRawBytes())
+	}
+	fingerprint, known := fingerprints.Get(key)
+	if !known {
+		// Re-encoded, because the JSON and the protobuf forms of an object order and escape keys differently.
+		sum := sha256.Sum256(parse(entry).encode().GetRawBytes())
+		fingerprint = hex.EncodeToString(sum[:fingerprintSize])
+		fingerprints.Put(key, fingerprint, 1)
+	}
+	return fingerprint
 }
 
 // Others names the field managers other than Capstan's that have written the main resource, the latest first.

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"encoding/json"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -67,13 +66,14 @@ func (k Kind[T]) Encode(name string, stored model.Stored, v *T) (*corev1.Secret,
 
 // Decode returns a Secret's value. Its errors have the reason RecordUnusable, and say what to do.
 func (k Kind[T]) Decode(secret *corev1.Secret) (*T, error) {
-	var head envelope[json.RawMessage]
-	v, err := new(T), decompress(secret.Data[dataKey], &head)
-	if err == nil && head.Format > k.Format {
+	var stored envelope[T]
+	// The format comes first, so it is read even if the rest does not fit T.
+	v, err := &stored.Record, decompress(secret.Data[dataKey], &stored)
+	if stored.Format > k.Format {
 		return nil, unusable(secret, "has format %d, and this Capstan reads format %d; run the newer Capstan that wrote it",
-			head.Format, k.Format)
+			stored.Format, k.Format)
 	}
-	if err != nil || head.Format < 1 || json.Unmarshal(head.Record, v) != nil || !k.Whole(v, secret.Name) {
+	if err != nil || stored.Format < 1 || !k.Whole(v, secret.Name) {
 		return nil, unusable(secret, "is damaged; restore it from a backup, or delete it to %s", k.IfDeleted)
 	}
 	if k.Unknown != nil {

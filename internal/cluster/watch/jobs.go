@@ -25,7 +25,7 @@ func (w *Watcher) noteEnd(job *unstructured.Unstructured) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for addon := range w.followers[topic{Ref: ref, summary: true}] {
+	for addon := range w.followers[topic{Ref: ref, summary: true}].all() {
 		f := w.addons[addon]
 		if f.ended == nil {
 			f.ended = map[object.Ref]jobEnd{}

@@ -44,7 +44,7 @@ type routeIndex struct {
 	deadline time.Time
 
 	hosts  map[object.Ref][]string
-	routes map[string]map[object.Ref]Route
+	routes map[string][]Route
 }
 
 const (
@@ -74,7 +74,7 @@ func (r *Routes) Serving(ctx context.Context, addon model.Key, host string, kind
 			return nil, fmt.Errorf("find out whether a %s serves %s: %w", kind.Kind, host, err)
 		}
 		r.mu.Lock()
-		found = slices.AppendSeq(found, maps.Values(index.routes[host]))
+		found = append(found, index.routes[host]...)
 		r.mu.Unlock()
 	}
 	slices.SortFunc(found, func(a, b Route) int { return a.Compare(b.Ref) })
@@ -92,7 +92,7 @@ func (r *Routes) index(ctx context.Context, kind schema.GroupKind) (*routeIndex,
 	if !known {
 		index = &routeIndex{
 			listed: make(chan struct{}), deadline: time.Now().Add(routeListTimeout),
-			hosts: map[object.Ref][]string{}, routes: map[string]map[object.Ref]Route{},
+			hosts: map[object.Ref][]string{}, routes: map[string][]Route{},
 		}
 		r.kinds[kind] = index
 	}
@@ -184,26 +184,27 @@ func (r *Routes) receive(index *routeIndex, o metav1.Object, deleted bool) objec
 // other Addon serves wakes nobody.
 func (r *Routes) put(index *routeIndex, route Route, hosts []string) {
 	var changed []string
+	same := func(other Route) bool { return other.Ref == route.Ref }
 	r.mu.Lock()
 	for _, host := range index.hosts[route.Ref] {
 		if !slices.Contains(hosts, host) {
 			changed = append(changed, host)
-			delete(index.routes[host], route.Ref)
+			index.routes[host] = slices.DeleteFunc(index.routes[host], same)
 			if len(index.routes[host]) == 0 {
 				delete(index.routes, host)
 			}
 		}
 	}
 	for _, host := range hosts {
-		if index.routes[host] == nil {
-			index.routes[host] = map[object.Ref]Route{}
+		switch i := slices.IndexFunc(index.routes[host], same); {
+		case i < 0:
+			if index.shared(host, route.Addon) {
+				changed = append(changed, host)
+			}
+			index.routes[host] = append(index.routes[host], route)
+		case index.routes[host][i] != route:
+			index.routes[host][i], changed = route, append(changed, host)
 		}
-		before, known := index.routes[host][route.Ref]
-		concernsOthers := known || index.shared(host, route.Addon)
-		if before != route && concernsOthers {
-			changed = append(changed, host)
-		}
-		index.routes[host][route.Ref] = route
 	}
 	index.hosts[route.Ref] = hosts
 	if len(hosts) == 0 {
@@ -217,10 +218,5 @@ func (r *Routes) put(index *routeIndex, route Route, hosts []string) {
 
 // shared reports whether a host has a route of another Addon.
 func (i *routeIndex) shared(host string, addon model.Key) bool {
-	for _, route := range i.routes[host] {
-		if route.Addon != addon {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(i.routes[host], func(route Route) bool { return route.Addon != addon })
 }

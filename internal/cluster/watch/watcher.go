@@ -35,7 +35,7 @@ type Watcher struct {
 	mu        sync.Mutex
 	summaries map[schema.GroupVersionResource]*table[model.Summary]
 	signals   map[schema.GroupVersionResource]*gate
-	followers map[topic]map[model.Key]struct{}
+	followers map[topic]audience
 	addons    map[model.Key]*follower
 }
 
@@ -72,7 +72,7 @@ func New(client *kube.Client) *Watcher {
 		client:    client,
 		summaries: map[schema.GroupVersionResource]*table[model.Summary]{},
 		signals:   map[schema.GroupVersionResource]*gate{},
-		followers: map[topic]map[model.Key]struct{}{},
+		followers: map[topic]audience{},
 		addons:    map[model.Key]*follower{},
 	}
 }
@@ -80,7 +80,7 @@ func New(client *kube.Client) *Watcher {
 // OnAPIsChange registers a function that is told when the served APIs may have changed. Register before Start.
 func (w *Watcher) OnAPIsChange(f func()) { w.onAPIsChange = append(w.onAPIsChange, f) }
 
-// Start begins watching, until ctx ends. Call it before any other method but OnAPIsChange. wake must not block.
+// Start begins watching, until ctx ends. Call it once, while no other method runs. wake must not block.
 func (w *Watcher) Start(ctx context.Context, wake func(model.Key)) {
 	w.ctx, w.wake = ctx, wake
 	w.watchReleases(ctx)
@@ -221,8 +221,7 @@ func (w *Watcher) Forget(addon model.Key) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, t := range w.follower(addon).topics {
-		delete(w.followers[t], addon)
-		if len(w.followers[t]) == 0 {
+		if w.followers[t] = w.followers[t].without(addon); w.followers[t].empty() {
 			delete(w.followers, t)
 		}
 	}
@@ -242,13 +241,10 @@ func (w *Watcher) follower(addon model.Key) *follower {
 func (w *Watcher) follow(addon model.Key, t topic) (fresh bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if _, following := w.followers[t][addon]; following {
+	if w.followers[t].has(addon) {
 		return false
 	}
-	if w.followers[t] == nil {
-		w.followers[t] = map[model.Key]struct{}{}
-	}
-	w.followers[t][addon] = struct{}{}
+	w.followers[t] = w.followers[t].with(addon)
 	f := w.follower(addon)
 	f.topics = append(f.topics, t)
 	return true
@@ -275,7 +271,7 @@ func (w *Watcher) notifyKind(kind schema.GroupKind) {
 func (w *Watcher) notifyOthers(t topic, writer model.Key) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for addon := range w.followers[t] {
+	for addon := range w.followers[t].all() {
 		if addon != writer {
 			w.tell(addon, t)
 		}
@@ -283,7 +279,7 @@ func (w *Watcher) notifyOthers(t topic, writer model.Key) {
 }
 
 func (w *Watcher) notifyLocked(t topic) {
-	for addon := range w.followers[t] {
+	for addon := range w.followers[t].all() {
 		w.tell(addon, t)
 	}
 }

@@ -17,7 +17,7 @@ import (
 
 // Judgements remembers what rules made of objects, so that each is read and judged once for each change of it.
 // It is good for one Bundle, whose rules and secrets went into it.
-type Judgements map[object.Ref]judgement
+type Judgements map[object.Ref]*judgement
 
 type judgement struct {
 	model.Health
@@ -47,7 +47,7 @@ func (o *Observer) judge(
 	}
 	known, found := o.Judgements[entry.Ref]
 	if found && known.provided == provided && !kube.Newer(live.Meta.ResourceVersion, known.version) {
-		return known, nil
+		return *known, nil
 	}
 
 	o.Watcher.FollowVersions(addon, entry.Ref)
@@ -74,7 +74,7 @@ func (o *Observer) judge(
 	if j.State != model.Healthy && j.Health != health.Silence {
 		j.Message = quote(ctx, o.Redact, j.Message)
 	}
-	o.Judgements[entry.Ref] = j
+	o.Judgements[entry.Ref] = &j
 	return j, nil
 }
 

@@ -249,19 +249,20 @@ func (s *State) newlyBroken(addons []Addon) []Addon {
 	return filter(addons, func(a Addon) bool { return a.Health == Broken && has(s.Swap.Watched, a.Name) })
 }
 
-// inFlight returns the Addons of the last batch that have yet to arrive. One that was healthy must be so again, and
-// have its objects confirmed. Of any other it is only asked that it writes its objects, if it can.
-func (s *State) inFlight(addons []Addon) []Addon {
-	return filter(addons, func(a Addon) bool {
-		if !a.follows() || !has(s.Swap.Batch, a.Name) {
-			return false
-		}
-		view := s.view(s.assignment(a.Name)).ID()
-		if has(s.Swap.Watched, a.Name) {
-			return a.Deployed != view || a.Health == Unknown || a.Unconfirmed() != ""
-		}
-		return a.Applied != view && a.Health != Broken && a.Health != Held
-	})
+// inFlight returns the Addons of the last batch that have yet to arrive.
+func (s *State) inFlight(addons []Addon) []Addon { return filter(addons, s.Awaits) }
+
+// Awaits reports whether an Addon is of the last batch and has yet to arrive. One that was healthy must be so again,
+// and have its objects confirmed. Of any other it is only asked that it writes its objects, if it can.
+func (s *State) Awaits(a Addon) bool {
+	if !a.follows() || !has(s.Swap.Batch, a.Name) {
+		return false
+	}
+	view := s.view(s.assignment(a.Name)).ID()
+	if has(s.Swap.Watched, a.Name) {
+		return a.Deployed != view || a.Health == Unknown || a.Unconfirmed() != ""
+	}
+	return a.Applied != view && a.Health != Broken && a.Health != Held
 }
 
 // choose picks the next batch: the Addons that an earlier revision broke, or else the healthiest.

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"iter"
 	"slices"
 
 	"capstan.dev/capstan/apis/v1alpha1"
@@ -74,9 +75,18 @@ func Rebuild(s *State, key string, want *model.Revision, e Evidence) (rebuilt *S
 	return rebuilt, moved
 }
 
+// LatestSerials returns, by key, the Serial of the latest State that any of the Records has seen.
+func LatestSerials(records iter.Seq[*model.Record]) map[string]int64 {
+	latest := map[string]int64{}
+	for r := range records {
+		for key, ofView := range r.Compiled.Serials {
+			latest[key] = max(latest[key], ofView-1)
+		}
+	}
+	return latest
+}
+
 // Outrank makes a State later than any that the Records have seen, such as those of an earlier capability of its kind.
 func (s *State) Outrank(records []*model.Record) {
-	for _, r := range records {
-		s.Serial = max(s.Serial, r.Compiled.Serials[s.Key]-1)
-	}
+	s.Serial = max(s.Serial, LatestSerials(slices.Values(records))[s.Key])
 }
