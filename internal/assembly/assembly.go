@@ -51,6 +51,8 @@ type Config struct {
 
 	// Capabilities, if it is set, gives the platform to plan against, in place of the stored one.
 	Capabilities func(addon model.Key) map[string]model.Capability
+	// Memo is how many bytes of the providers' output are kept, for when they are given the same input again.
+	Memo int
 	// Unapplied holds objects that a plan reads as if they were in the cluster.
 	Unapplied map[object.Ref]*unstructured.Unstructured
 }
@@ -69,11 +71,15 @@ func New(c Config) *Assembly {
 	if c.StoreClient == nil {
 		c.StoreClient = c.Client
 	}
+	var evaluator provider.Evaluator = cue.New(c.Pool)
+	if c.Memo > 0 {
+		evaluator = provider.Memoize(evaluator, c.Memo)
+	}
 	a := &Assembly{
 		Records:   record.NewStore(c.StoreClient, c.Namespace),
 		Platform:  rollout.NewStore(c.StoreClient, c.Namespace),
 		Watcher:   watch.New(c.Client),
-		Providers: provider.NewRuntime(cue.New(c.Pool)),
+		Providers: provider.NewRuntime(evaluator),
 	}
 	if c.Capabilities == nil {
 		c.Capabilities = a.Platform.Capabilities

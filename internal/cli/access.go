@@ -194,5 +194,5 @@ func (o *accessOptions) readCluster(ctx context.Context, streams Streams) ([]*ac
 	if p.Tenant {
 		fmt.Fprintf(streams.ErrOut, "warning: %s\n", planner.TenantAccessWarning)
 	}
-	return access.ReadAll(ctx, addons, func(addon v1alpha1.Addon) *access.App { return p.Access(ctx, &addon) })
+	return access.ReadAll(ctx, addons, func(addon *v1alpha1.Addon) *access.App { return p.Access(ctx, addon) })
 }

@@ -75,7 +75,7 @@ func (c *connection) addon(ctx context.Context, name string) (*v1alpha1.Addon, e
 }
 
 // addons lists the Addons of a namespace, or of all if that is "".
-func (c *connection) addons(ctx context.Context, namespace string) ([]v1alpha1.Addon, error) {
+func (c *connection) addons(ctx context.Context, namespace string) ([]*v1alpha1.Addon, error) {
 	return c.operate(nil).ListAddons(ctx, namespace)
 }
 

@@ -164,8 +164,8 @@ func (c oneCapability) show(ctx context.Context, w io.Writer) error {
 func (c *connection) addonStatuses(ctx context.Context, namespace string) ([]addonStatus, error) {
 	addons, err := c.addons(ctx, namespace)
 	statuses := make([]addonStatus, len(addons))
-	for i := range addons {
-		statuses[i] = statusOfAddon(&addons[i])
+	for i, addon := range addons {
+		statuses[i] = statusOfAddon(addon)
 	}
 	return statuses, err
 }

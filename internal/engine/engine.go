@@ -72,6 +72,8 @@ type Engine struct {
 	routes   *watch.Routes
 	policies *watch.Policies
 	listed   sharedPolicies
+	// abilities is only for previews, which an Engine makes for one command.
+	abilities identity.Abilities
 
 	mu       sync.Mutex
 	sessions map[model.Key]*session

@@ -23,7 +23,8 @@ func (p *pass) planner(ctx context.Context, bundle, previous *model.Bundle) (*pl
 	}
 	return &plan.Planner{
 		Rights: rights, Record: p.record, Policy: policy, Bundle: bundle, Previous: previous,
-		Unsaved: p.preview, ForDiff: p.preview, Upcoming: p.Unapplied,
+		Unsaved: p.preview && (p.addon.UID == "" || !p.record.IsStored()),
+		ForDiff: p.preview, Upcoming: p.Unapplied,
 		Intact: func(ctx context.Context, e model.Entry) bool {
 			live, ok := p.Watcher.Summary(ctx, p.key, e.Ref)
 			if !ok || !live.Intact(e) {

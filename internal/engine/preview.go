@@ -45,7 +45,7 @@ func (e *Engine) preview(
 	if preview.Deployed, err = p.bundles.unpack(ctx, p.record.Latest()); err != nil {
 		return nil, err
 	}
-	user, err := p.identity.FallBack(ctx, addon.TargetNamespace())
+	user, err := p.identity.FallBack(ctx, addon.TargetNamespace(), &e.abilities)
 	if err != nil {
 		return nil, err
 	}

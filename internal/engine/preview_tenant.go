@@ -23,7 +23,7 @@ const byOperator = "only the operator may dry-run it"
 func PlanAsTenant(ctx context.Context, e *Engine, addon, live *v1alpha1.Addon, deleting bool) (*Preview, error) {
 	p, preview := e.newPass(addon, nil), &Preview{}
 	p.tenant = true
-	if _, err := p.identity.FallBack(ctx, addon.TargetNamespace()); err != nil {
+	if _, err := p.identity.FallBack(ctx, addon.TargetNamespace(), &e.abilities); err != nil {
 		return nil, err
 	}
 	if addon.TargetNamespace() == addon.Namespace && addon.Spec.Source != nil {
@@ -46,7 +46,7 @@ func PlanAsTenant(ctx context.Context, e *Engine, addon, live *v1alpha1.Addon, d
 func CompileAsTenant(ctx context.Context, e *Engine, addon *v1alpha1.Addon) (*model.Bundle, error) {
 	p := e.newPass(addon, nil)
 	p.tenant = true
-	if _, err := p.identity.FallBack(ctx, addon.TargetNamespace()); err != nil {
+	if _, err := p.identity.FallBack(ctx, addon.TargetNamespace(), &e.abilities); err != nil {
 		return nil, err
 	}
 	candidate, err := proposer{p}.compile(ctx, p.platform(), false)
@@ -57,7 +57,7 @@ func CompileAsTenant(ctx context.Context, e *Engine, addon *v1alpha1.Addon) (*mo
 func ClusterAsTenant(ctx context.Context, e *Engine, addon *v1alpha1.Addon) model.Cluster {
 	r := e.unwatchedReader(addon)
 	r.tenant = true
-	_, _ = r.identity.FallBack(ctx, addon.TargetNamespace()) // If this fails, so does the first read.
+	_, _ = r.identity.FallBack(ctx, addon.TargetNamespace(), &e.abilities) // If this fails, so does the first read.
 	return r
 }
 

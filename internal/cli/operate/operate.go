@@ -21,6 +21,7 @@ import (
 
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/cluster/kube"
+	"capstan.dev/capstan/internal/cluster/undecodable"
 	"capstan.dev/capstan/internal/model"
 	"capstan.dev/capstan/internal/worker"
 )
@@ -54,13 +55,20 @@ func (c Cluster) FindAddon(ctx context.Context, key model.Key) (*v1alpha1.Addon,
 }
 
 // ListAddons lists the Addons of a namespace, or of all if that is "".
-func (c Cluster) ListAddons(ctx context.Context, namespace string) ([]v1alpha1.Addon, error) {
-	var list v1alpha1.AddonList
-	err := c.Addons.List(ctx, &list, client.InNamespace(namespace))
-	if meta.IsNoMatchError(err) {
+func (c Cluster) ListAddons(ctx context.Context, namespace string) ([]*v1alpha1.Addon, error) {
+	list, err := c.Objects.OpenList(ctx, v1alpha1.GroupVersion.WithKind("Addon"), namespace)
+	if kube.IsNotServed(err) {
 		return nil, ErrNotInstalled
 	}
-	return list.Items, err
+	if err != nil {
+		return nil, err
+	}
+	defer list.Close()
+	addons, err := undecodable.ReadAddons(list)
+	if err != nil {
+		return nil, fmt.Errorf("read the list of Addons: %w", err)
+	}
+	return addons, nil
 }
 
 // NewToken returns a token for a request that is made now.

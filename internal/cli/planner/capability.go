@@ -120,13 +120,16 @@ func (p *Planner) assumeNamespace(ctx context.Context, name string) error {
 }
 
 // planUsers adds to a report the capabilities' plans, and what follows for each Addon that is not in it yet.
-func (p *Planner) planUsers(ctx context.Context, plans []capabilityPlan, report *Report) {
+func (p *Planner) planUsers(ctx context.Context, plans []capabilityPlan, report *Report) error {
 	planned := map[model.Key]preview.Addon{}
 	for _, a := range report.Addons {
 		planned[model.Key{Namespace: a.Namespace, Name: a.Name}] = a
 	}
 	for _, c := range plans {
 		users := slices.DeleteFunc(slices.Clone(c.users), func(a *v1alpha1.Addon) bool { return c.BlockedBy(model.KeyOf(a)) })
+		if err := p.expect(ctx, users); err != nil {
+			return err
+		}
 		fresh := p.planSideBySide(ctx, users, planned)
 		for i, addon := range users {
 			key := model.KeyOf(addon)
@@ -148,6 +151,24 @@ func (p *Planner) planUsers(ctx context.Context, plans []capabilityPlan, report 
 		}
 		report.Capabilities = append(report.Capabilities, c.Capability)
 	}
+	return nil
+}
+
+// expect prepares for planning some Addons. For many it begins to watch the cluster as the operator does, until ctx
+// ends: one list of each kind then spares reading and dry-running each object that nobody has touched.
+func (p *Planner) expect(ctx context.Context, addons []*v1alpha1.Addon) error {
+	const many = 20
+	if len(addons) < many {
+		return nil
+	}
+	for _, addon := range addons {
+		p.NoteEdit(addon)
+	}
+	if p.watching {
+		return nil
+	}
+	p.watching = true
+	return p.parts.Watch(ctx, func(model.Key) {})
 }
 
 // planSideBySide returns a plan for each Addon, but for those that are planned already.

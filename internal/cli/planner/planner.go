@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -22,6 +23,9 @@ import (
 	"capstan.dev/capstan/internal/model"
 	"capstan.dev/capstan/internal/source"
 )
+
+// memoSize is room for what the providers make for some 20,000 Addons.
+const memoSize = 128 << 20
 
 // Settings are the operator's. Those that are not given are read from its Deployment.
 type Settings struct {
@@ -47,11 +51,13 @@ type Planner struct {
 	cluster operate.Cluster
 	sources *source.Resolver
 	parts   *assembly.Assembly
+	// watching says that the parts have begun to watch the cluster.
+	watching bool
 
 	// mu guards the rest while Addons are planned side by side.
 	mu       sync.Mutex
 	sequence *preview.Sequence
-	// apps has the Addons that have been planned.
+	// apps has the Addons that have been planned. It is nil once no review has any use for them.
 	apps map[model.Key]plannedApp
 }
 
@@ -100,7 +106,7 @@ func New(ctx context.Context, c operate.Cluster, settings Settings, set *manifes
 	parts := assembly.New(assembly.Config{
 		Client: c.Objects, Pool: c.Pool, Sources: sources, Addon: c.FindAddon,
 		Namespace: settings.Namespace, Images: settings.Images, InitialDeploy: initialDeploy,
-		Dir: func(key model.Key) string { return dirs[key] }, Unapplied: unapplied,
+		Dir: func(key model.Key) string { return dirs[key] }, Unapplied: unapplied, Memo: memoSize,
 	})
 	p := &Planner{
 		Engine: parts.Engine, cluster: c, sources: sources, parts: parts, sequence: preview.NewSequence(),
@@ -112,10 +118,12 @@ func New(ctx context.Context, c operate.Cluster, settings Settings, set *manifes
 	return p, err
 }
 
-// PlanAll previews applying or deleting a set, and some Addons that the cluster has.
+// PlanAll previews applying or deleting a set, and some Addons that the cluster has. Call it once.
 func (p *Planner) PlanAll(
 	ctx context.Context, set *manifest.Set, live []*v1alpha1.Addon, deleting bool,
 ) (Report, error) {
+	ctx, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
 	policies, err := p.planPolicies(ctx, set, deleting)
 	if err != nil {
 		return Report{}, err
@@ -136,7 +144,12 @@ func (p *Planner) PlanAll(
 		report.Addons = append(report.Addons, p.plan(ctx, addon, deleting, unlocated))
 	}
 	p.reviewAddons(ctx, report.Addons, capabilities)
-	p.planUsers(ctx, capabilities, &report)
+	if !slices.ContainsFunc(capabilities, capabilityPlan.reviews) {
+		p.apps = nil // The Bundles of all users would take most of the memory.
+	}
+	if err := p.planUsers(ctx, capabilities, &report); err != nil {
+		return Report{}, err
+	}
 	if err := p.reviewCluster(ctx, capabilities, &report); err != nil {
 		return Report{}, err
 	}
@@ -182,7 +195,9 @@ func (p *Planner) plan(
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.sequence.AddBundle(planned.Bundle)
-		p.apps[model.KeyOf(addon)] = plannedApp{addon: addon, bundle: planned.Bundle, changes: report.Objects}
+		if p.apps != nil {
+			p.apps[model.KeyOf(addon)] = plannedApp{addon: addon, bundle: planned.Bundle, changes: report.Objects}
+		}
 	}
 	return report
 }

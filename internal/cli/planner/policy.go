@@ -84,8 +84,8 @@ func (p *Planner) planBound(ctx context.Context, report *Report) error {
 		return err
 	}
 	comes := func(plan Policy) bool { return plan.Changes() && plan.Action != model.ActionDelete }
-	for i := range addons {
-		addon, key := &addons[i], model.KeyOf(&addons[i])
+	for _, addon := range addons {
+		key := model.KeyOf(addon)
 		if addon.Spec.Source == nil {
 			continue
 		}

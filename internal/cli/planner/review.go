@@ -20,6 +20,9 @@ type plannedApp struct {
 	changes []preview.Change
 }
 
+// reviews reports whether the capability would judge pods.
+func (c capabilityPlan) reviews() bool { return provider.Reviews(c.revision) }
+
 // reviewAddons adds to some Addons' plans what the capabilities that judge pods have against their workloads. Those
 // that are planned themselves list that.
 func (p *Planner) reviewAddons(ctx context.Context, plans []preview.Addon, planned []capabilityPlan) {
@@ -43,7 +46,7 @@ func (p *Planner) reviewAddons(ctx context.Context, plans []preview.Addon, plann
 // reviewCluster adds to the report of each capability that judges pods what it has against the cluster's workloads, as
 // they would be after all that has been planned. The report's capabilities are in the order of the plans.
 func (p *Planner) reviewCluster(ctx context.Context, plans []capabilityPlan, report *Report) error {
-	if !slices.ContainsFunc(plans, func(c capabilityPlan) bool { return provider.Reviews(c.revision) }) {
+	if !slices.ContainsFunc(plans, capabilityPlan.reviews) {
 		return nil
 	}
 	workloads, err := preview.LiveWorkloads(ctx, p.Client)
@@ -63,7 +66,7 @@ func (p *Planner) reviewCluster(ctx context.Context, plans []capabilityPlan, rep
 		apps = append(apps, p.apps[key])
 	}
 	for i, plan := range plans {
-		if provider.Reviews(plan.revision) {
+		if plan.reviews() {
 			c := &report.Capabilities[i]
 			objections, warnings := p.review(ctx, plan.revision, workloads, apps...)
 			c.Objections, c.Warnings = objections, slices.Concat(c.Warnings, unread, warnings)
@@ -79,8 +82,8 @@ func (p *Planner) unplannedApps(ctx context.Context) (apps []plannedApp, warning
 	if err != nil {
 		return nil, nil, err
 	}
-	for i := range addons {
-		key := model.KeyOf(&addons[i])
+	for _, addon := range addons {
+		key := model.KeyOf(addon)
 		if _, planned := p.apps[key]; planned {
 			continue
 		}
@@ -92,7 +95,7 @@ func (p *Planner) unplannedApps(ctx context.Context) (apps []plannedApp, warning
 		if err != nil {
 			warnings = append(warnings, reviewedWithout(key, err))
 		} else if bundle != nil {
-			apps = append(apps, plannedApp{addon: &addons[i], bundle: bundle})
+			apps = append(apps, plannedApp{addon: addon, bundle: bundle})
 		}
 	}
 	return apps, warnings, nil

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -185,6 +186,15 @@ func (c *Client) List(
 		return strings.Compare(a.GetName(), b.GetName())
 	})
 	return objects, nil
+}
+
+// OpenList returns the JSON of a list as it arrives. The caller closes it.
+func (c *Client) OpenList(ctx context.Context, kind schema.GroupVersionKind, namespace string) (io.ReadCloser, error) {
+	resource, err := c.Exact(ctx, kind)
+	if err != nil {
+		return nil, err
+	}
+	return c.request(http.MethodGet, resource, namespace, "").Stream(ctx)
 }
 
 // ApplyOptions says how an object is applied. Conflicts with other field managers are always forced.

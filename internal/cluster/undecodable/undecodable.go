@@ -96,7 +96,7 @@ var endlessQuantity = regexp.MustCompile(`^.{65}|[eE][-+]?[0-9]{4}`)
 
 // decode returns the error that a typed client would meet. It does not change empty.
 func decode(raw []byte, empty runtime.Object) error {
-	if !json.Valid(slices.Concat(bytes.Repeat([]byte("["), headroom), raw, bytes.Repeat([]byte("]"), headroom))) {
+	if nestedTooDeeply(raw) {
 		return errors.New("it is nested too deeply")
 	}
 	if _, isCapability := empty.(v1alpha1.Capability); isCapability {
@@ -110,6 +110,12 @@ func decode(raw []byte, empty runtime.Object) error {
 		}
 	}
 	return utiljson.Unmarshal(raw, empty.DeepCopyObject())
+}
+
+func nestedTooDeeply(raw []byte) bool {
+	const jsonDepth = 10000 // That of encoding/json. Each level takes two bytes.
+	return len(raw) > 2*(jsonDepth-headroom) &&
+		!json.Valid(slices.Concat(bytes.Repeat([]byte("["), headroom), raw, bytes.Repeat([]byte("]"), headroom)))
 }
 
 // failure is a field that does not decode.

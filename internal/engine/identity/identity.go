@@ -60,16 +60,26 @@ func (i *Identity) KeepBound(ctx context.Context) {
 
 // FallBack is for a plan. If the identity cannot act in a namespace, the caller's own rights take its place, and the
 // user that it would have been is returned.
-func (i *Identity) FallBack(ctx context.Context, namespace string) (replaced string, err error) {
+func (i *Identity) FallBack(ctx context.Context, namespace string, known *Abilities) (replaced string, err error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	user := i.client.User()
 	if user == "" {
 		return "", nil
 	}
-	if able, err := canAct(ctx, i.client, namespace); able || err != nil {
+	if able, err := known.canAct(ctx, i.client, namespace); able || err != nil {
 		return "", err
 	}
 	i.client = i.operator
 	return user, nil
+}
+
+// Abilities remembers in which namespaces identities can act, for the length of one plan. The zero value knows of none.
+type Abilities struct{ known sync.Map }
+
+func (a *Abilities) canAct(ctx context.Context, identity *kube.Client, namespace string) (bool, error) {
+	type question struct{ user, namespace string }
+	ask := sync.OnceValues(func() (bool, error) { return canAct(ctx, identity, namespace) })
+	answer, _ := a.known.LoadOrStore(question{identity.User(), namespace}, ask)
+	return answer.(func() (bool, error))() //nolint:forcetypeassert // The map holds nothing else.
 }
