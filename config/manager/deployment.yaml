@@ -27,7 +27,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: operator
-        image: registry.capstan.dev/capstan:v0.1.0
+        image: registry.capstan.dev/capstan:v0.2.0
         args:
         - operator
         - --namespace=$(POD_NAMESPACE)

@@ -19,7 +19,7 @@ func newManifestsCommand(streams Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "manifests",
 		Short: "Print what the operator needs: namespace, CRDs, RBAC and Deployment",
-		Example: `  capstan manifests --image registry.example.com/capstan:v0.1.0 | kubectl apply --server-side -f -
+		Example: `  capstan manifests --image registry.example.com/capstan:v0.2.0 | kubectl apply --server-side -f -
   capstan manifests --crds-only`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {

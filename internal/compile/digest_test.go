@@ -22,4 +22,6 @@ func TestStoredDigestsAreAsReleased(t *testing.T) {
 	r.Platform.Images = model.ImagePolicy{Registry: "mirror.example.com", PullSecret: "pull"}
 	fullKey := r.releaseKey([]patch.Patch{{Patch: spec.Patches[0]}})
 	released.Pin(t, "the key of a full one", fullKey, "e7d308b226afec945e8ce871")
+	released.Pin(t, "a source of 0.2", sourceID(*released.Sample[v1alpha1.AddonSpec](t, "0.2/addon").Source),
+		"152e2f58f30e44570ae1ac98")
 }

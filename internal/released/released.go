@@ -15,19 +15,25 @@ import (
 //go:embed samples
 var samples embed.FS
 
-// Sample decodes samples/NAME.json, which has every field that the first release's type had.
+// Sample decodes samples/NAME.json, which has every field that the first release's type had. Those of a later release
+// are in a folder of its version.
 func Sample[T any](t *testing.T, name string) *T {
 	t.Helper()
-	text, err := samples.ReadFile("samples/" + name + ".json")
-	if err != nil {
-		t.Fatal(err)
-	}
-	decoder, sample := json.NewDecoder(bytes.NewReader(text)), new(T)
+	decoder, sample := json.NewDecoder(bytes.NewReader(sampleText(t, name))), new(T)
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(sample); err != nil {
 		t.Fatalf("the sample %s no longer decodes: %v", name, err)
 	}
 	return sample
+}
+
+func sampleText(t *testing.T, name string) []byte {
+	t.Helper()
+	text, err := samples.ReadFile("samples/" + name + ".json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
 }
 
 // Pin fails unless a digest has the value that was released.

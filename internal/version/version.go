@@ -8,7 +8,7 @@ import (
 
 // Release is the version of this source. It lives here, and not in a linker flag, so that every way of building
 // gives it. A test holds the chart and the image's tag to it.
-const Release = "v0.1.0"
+const Release = "v0.2.0"
 
 // Info describes the running binary.
 type Info struct {

@@ -16,6 +16,7 @@ func TestStoredDigestsAreAsReleased(t *testing.T) {
 	built := []model.Object{{Content: newSecret(ref, corev1.SecretTypeOpaque, nil, Data{"key": []byte("value")})}}
 	workload := released.Sample[unstructured.Unstructured](t, "workload")
 	released.Pin(t, "the checksum on a pod template", Checksum(workload, built), "7c4cf91b98b1e97d8a7f5d26")
+	released.Pin(t, "that of a custom object", MentionChecksum(workload, built), "7c4cf91b98b1e97d8a7f5d26")
 }
 
 // If either changed, old tokens would rotate again, and retired values could return.

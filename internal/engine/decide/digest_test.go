@@ -24,4 +24,11 @@ func TestStoredDigestsAreAsReleased(t *testing.T) {
 	released.Pin(t, "the platform of an integrated Addon", PlatformDigest(platform, true), "897ce26bdd952b8b4a18eabe")
 	released.Pin(t, "that of any other", PlatformDigest(platform, false), "51f1752c1b07645e542c14ca")
 	released.Pin(t, "an empty platform", PlatformDigest(model.Platform{}, true), "06af254b3821dbe194229f16")
+
+	later := &v1alpha1.Addon{Spec: *released.Sample[v1alpha1.AddonSpec](t, "0.2/addon")}
+	released.Pin(t, "a full spec of 0.2", SpecDigest(later), "54657945eed1c625ca8ea475")
+	bare.Annotations = map[string]string{v1alpha1.AnnotationRotate: "password.db=1"}
+	released.Pin(t, "a request to rotate", RotationDigest(Facts{Addon: bare, Record: &model.Record{}}), "e1e344a0355e9949b1685161")
+	platform.PolicyVersion = model.PolicyGenerations{"uid": 1}.Version()
+	released.Pin(t, "a platform with a SourcePolicy", PlatformDigest(platform, true), "b4a5598e1e429c3685a07d90")
 }
