@@ -25,6 +25,7 @@ import (
 	"capstan.dev/capstan/internal/cluster/kube"
 	"capstan.dev/capstan/internal/cluster/operatorconfig"
 	"capstan.dev/capstan/internal/cluster/undecodable"
+	"capstan.dev/capstan/internal/engine/observe"
 	"capstan.dev/capstan/internal/model"
 	"capstan.dev/capstan/internal/source"
 	"capstan.dev/capstan/internal/worker"
@@ -120,6 +121,7 @@ func Run(ctx context.Context, o Options) error {
 		return fmt.Errorf("read the records in namespace %s: %w", o.Namespace, err)
 	}
 	ready.recordsRead.Store(true)
+	go watcher.Preload(ctx, observe.Kinds(records.List()))
 	err = mgr.Start(ctx)
 	if o.Installs == nil {
 		releaseIfRetiring(ctx, mgr, cluster, o.Namespace, providers.Kinds())

@@ -11,6 +11,9 @@ import (
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/e2e/internal/harness"
 	"capstan.dev/capstan/e2e/internal/sandbox"
+	"capstan.dev/capstan/internal/cluster/kube"
+	"capstan.dev/capstan/internal/cluster/record"
+	"capstan.dev/capstan/internal/model"
 )
 
 const (
@@ -180,6 +183,25 @@ var _ = Describe("Routing", func() {
 			mark = env.AwaitIdle()
 			env.Operator.Restart()
 			Consistently(env.OperatorWrites).WithArguments(mark).Should(BeEmpty())
+			Expect(env.OperatorRequests(mark).Resource("httproutes").Verb("get")).To(BeEmpty())
+		})
+
+		It("is judged for an Addon whose record does not say who made it, as that of 0.1 does not", func() {
+			addon, route := deploy("")
+			env.AwaitIdle()
+			env.Operator.Stop()
+			cluster, err := kube.Connect(env.Sandbox.Config)
+			Expect(err).NotTo(HaveOccurred())
+			records := record.NewStore(cluster, platform)
+			stored, err := records.Get(env.Ctx, model.KeyOf(addon))
+			Expect(err).NotTo(HaveOccurred())
+			Expect(stored.Deployed.Origins).NotTo(BeEmpty())
+			stored.Deployed.Origins = nil
+			Expect(records.Save(env.Ctx, stored)).To(Succeed())
+
+			env.Operator.Start()
+			env.SetStatus(route, refusal)
+			awaitHealth(addon, routing, v1alpha1.HealthFailed)
 		})
 
 		It("is only a warning if it is optional", func() {

@@ -19,12 +19,6 @@ import (
 // Integrations are judged after a deploy and apart from it. So whatever a provider's controller says of one, no app is
 // rolled back, deployed again or pruned for it.
 
-// origin says which capability's provider made an integration object.
-type origin struct {
-	// source is as in model.Object.
-	key, source string
-}
-
 // integrationJudge gives each of an Addon's integrations a Verdict.
 type integrationJudge struct{ *pass }
 
@@ -32,8 +26,8 @@ type integrationJudge struct{ *pass }
 type healthCache struct {
 	bundle     string
 	judgements observe.Judgements
-	// origins is nil until it is needed.
-	origins map[object.Ref]origin
+	// origins stands in for those of a Snapshot that has none. It is nil until it is needed.
+	origins []model.Origin
 }
 
 // healthOf returns what is remembered for a Bundle, and forgets that for any other.
@@ -137,7 +131,7 @@ func (j integrationJudge) examineIntegrations(ctx context.Context) (map[string][
 	findings, observer := map[string][]observe.Finding{}, j.observer(nil)
 	for _, entry := range entries {
 		if !health.Judged(entry.GroupKind()) && !providers.haveRuleFor(entry) {
-			continue // Which spares most Addons the unpacking of their Bundles.
+			continue
 		}
 		from, current, err := j.originOf(ctx, entry.Ref)
 		if err != nil {
@@ -146,9 +140,9 @@ func (j integrationJudge) examineIntegrations(ctx context.Context) (map[string][
 		if !current {
 			continue // It is about to be pruned.
 		}
-		maker, known := providers[from.source]
+		maker, known := providers[from.Source]
 		if !known {
-			maker.Rules = standardRules
+			maker.Rules = health.Standard // Its definition is no longer at hand.
 		}
 		rule := maker.Rules[entry.GroupKind()]
 		state, counts, err := observer.Integration(ctx, j.key, entry, rule)
@@ -156,7 +150,7 @@ func (j integrationJudge) examineIntegrations(ctx context.Context) (map[string][
 			return nil, fmt.Errorf("read %s: %w", entry.Ref, err)
 		}
 		if counts {
-			findings[from.key] = append(findings[from.key], observe.Finding{
+			findings[from.Key] = append(findings[from.Key], observe.Finding{
 				Ref: entry.Ref, Health: state, Beside: maker.beside,
 				Due: (maker.Managed || entry.Stateful) && !maker.beside && rule.Judges() && !rule.Silent,
 			})
@@ -164,9 +158,6 @@ func (j integrationJudge) examineIntegrations(ctx context.Context) (map[string][
 	}
 	return findings, nil
 }
-
-// standardRules judge the objects of a provider whose definition is no longer at hand.
-var standardRules = health.WithStandard(nil)
 
 // integrators holds the providers that the Addon is integrated with, by the Source of their objects.
 type integrators map[string]integrator
@@ -206,22 +197,23 @@ func (j integrationJudge) integrators(ctx context.Context) (integrators, error) 
 }
 
 // originOf reports false for an object that the latest Bundle does not have.
-func (j integrationJudge) originOf(ctx context.Context, ref object.Ref) (origin, bool, error) {
-	memory := j.session.healthOf(j.record.Latest())
-	if memory.origins == nil {
-		bundle, err := j.bundles.unpack(ctx, j.record.Latest())
-		if err != nil {
-			return origin{}, false, err
-		}
-		memory.origins = map[object.Ref]origin{}
-		for _, integration := range bundle.Integrations {
-			for _, o := range integration.Objects {
-				memory.origins[o.Ref()] = origin{key: integration.Key, source: o.Source}
+func (j integrationJudge) originOf(ctx context.Context, ref object.Ref) (model.Origin, bool, error) {
+	origins := j.record.Latest().Origins
+	if origins == nil {
+		memory := j.session.healthOf(j.record.Latest())
+		if memory.origins == nil {
+			bundle, err := j.bundles.unpack(ctx, j.record.Latest())
+			if err != nil {
+				return model.Origin{}, false, err
 			}
+			memory.origins = bundle.Origins()
 		}
+		origins = memory.origins
 	}
-	from, found := memory.origins[ref]
-	return from, found, nil
+	if i := slices.IndexFunc(origins, func(o model.Origin) bool { return o.Ref == ref }); i >= 0 {
+		return origins[i], true, nil
+	}
+	return model.Origin{}, false, nil
 }
 
 // componentRules returns the rules of the providers that install the Addon. It is nil for one that is no component.
@@ -230,7 +222,7 @@ func componentRules(ctx context.Context, p *pass) (health.Rules, error) {
 	if p.Providers == nil || !p.facts().IsComponent() {
 		return nil, nil
 	}
-	rules := maps.Clone(standardRules)
+	rules := maps.Clone(health.Standard)
 	for _, revision := range p.Installers(p.key.Name) {
 		h, err := p.Providers.Health(ctx, revision)
 		if err != nil {

@@ -6,10 +6,30 @@ import (
 	"strings"
 
 	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/object"
 )
 
 // InPlace reports whether a provider has made the integration, in whole or in part.
 func (i Integration) InPlace() bool { return i.Status.State != v1alpha1.IntegrationSkipped }
+
+// Origin says which capability's provider made an integration object.
+type Origin struct {
+	object.Ref
+	// Key is the Integration's, and Source the Object's.
+	Key    string `json:"key"`
+	Source string `json:"source"`
+}
+
+// Origins lists those of all integration objects.
+func (b *Bundle) Origins() []Origin {
+	var origins []Origin
+	for _, integration := range b.Integrations {
+		for _, o := range integration.Objects {
+			origins = append(origins, Origin{Ref: o.Ref(), Key: integration.Key, Source: o.Source})
+		}
+	}
+	return origins
+}
 
 // OlderThan reports whether a view comes from an earlier stored state than the one that an Addon has followed, and
 // would move the Addon back. That happens when the state is restored from an older backup than the Record.

@@ -111,6 +111,8 @@ type Snapshot struct {
 	Saw *Sight `json:"saw,omitempty"`
 	// Outline is the Bundle without its Basis, Release, Secrets, Requests, Pods and integration objects.
 	Outline Bundle `json:"outline"`
+	// Origins is the Bundle's. A Snapshot of Capstan 0.1 has none.
+	Origins []Origin `json:"origins,omitempty"`
 	// Packed is the compressed Bundle. Once stored, a large one is in Parts instead.
 	Packed []byte   `json:"packed,omitempty"`
 	Parts  []string `json:"parts,omitempty"`

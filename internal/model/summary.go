@@ -10,6 +10,10 @@ type Summary struct {
 	Fingerprint, PodsFingerprint string
 	// Health is as kstatus judges.
 	Health Health
+	// Standard is as the standard rule for its kind judges, and Ruled says that one has. Only Capstan's own objects are
+	// judged so.
+	Standard Health
+	Ruled    bool
 	// Reported says that a controller has written the status of a custom object.
 	Reported bool
 }

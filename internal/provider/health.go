@@ -65,7 +65,7 @@ func (r *Runtime) Health(ctx context.Context, revision *model.Revision) (Health,
 	case err == nil:
 		return Health{Rules: l.description.Health, Managed: l.managed}, nil
 	case deterministic(err):
-		return Health{Rules: health.WithStandard(nil)}, nil
+		return Health{Rules: health.Standard}, nil
 	}
 	return Health{}, err
 }

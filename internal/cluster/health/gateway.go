@@ -47,6 +47,9 @@ var (
 	}
 )
 
+// Standard has the rules of the Gateway API alone.
+var Standard = WithStandard(nil)
+
 // WithStandard returns a provider's own rules, which may be nil, over those of the Gateway API.
 func WithStandard(own Rules) Rules {
 	all := Rules{}

@@ -78,7 +78,9 @@ func Pack(b *model.Bundle) (*model.Snapshot, error) {
 	for i := range outline.Integrations {
 		outline.Integrations[i].Objects = nil
 	}
-	snapshot := &model.Snapshot{Digest: b.Digest(), ReleaseDigest: b.ReleaseDigest(), Outline: outline, Packed: packed}
+	snapshot := &model.Snapshot{
+		Digest: b.Digest(), ReleaseDigest: b.ReleaseDigest(), Outline: outline, Origins: b.Origins(), Packed: packed,
+	}
 	if b.HasChart() {
 		snapshot.Floating, snapshot.Saw = b.Release.Chart.Floating, b.Release.Saw
 	}

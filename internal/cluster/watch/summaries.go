@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -37,6 +38,10 @@ func Summarize(live metav1.Object) model.Summary {
 			s.Health = health.OfHook(u)
 		}
 		s.Reported = object.Custom(u.GroupVersionKind().GroupKind()) && health.Reported(u)
+		rule := health.Standard[u.GroupVersionKind().GroupKind()]
+		if s.Ruled = rule.Judges() && u.GetLabels()[object.LabelManagedBy] == object.ManagedByCapstan; s.Ruled {
+			s.Standard = rule.Judge(u)
+		}
 	}
 	s.Fingerprint = fields.Fingerprint(meta, fields.Manager)
 	if fields.Applied(meta, fields.PodsManager) {
@@ -98,6 +103,22 @@ func (w *Watcher) Saw(ctx context.Context, addon model.Key, live *unstructured.U
 	}
 }
 
+// Preload begins the Summaries of some kinds before anyone asks for one, and returns when they are in. It lists two at
+// a time: one alone leaves the operator and the API server waiting for each other, and all at once may each time out.
+func (w *Watcher) Preload(ctx context.Context, kinds []schema.GroupKind) {
+	var lists errgroup.Group
+	lists.SetLimit(2)
+	for _, kind := range kinds {
+		lists.Go(func() error {
+			if t := w.table(ctx, kind); t != nil {
+				t.synced.wait(ctx)
+			}
+			return nil
+		})
+	}
+	_ = lists.Wait() // Whoever needs a kind that cannot be listed reads its objects.
+}
+
 // table returns the Summaries of a kind, and starts their stream if need be. It is nil if the kind is not served.
 func (w *Watcher) table(ctx context.Context, kind schema.GroupKind) *table[model.Summary] {
 	if w.ctx == nil {
@@ -152,7 +173,7 @@ func (w *Watcher) summaryChanged(ref object.Ref, before, after *model.Summary) {
 
 func alike(a, b model.Summary) bool {
 	return a.Meta.UID == b.Meta.UID && a.Fingerprint == b.Fingerprint && a.PodsFingerprint == b.PodsFingerprint &&
-		a.Health == b.Health && a.Reported == b.Reported &&
+		a.Health == b.Health && a.Standard == b.Standard && a.Ruled == b.Ruled && a.Reported == b.Reported &&
 		(a.Meta.DeletionTimestamp == nil) == (b.Meta.DeletionTimestamp == nil) &&
 		maps.Equal(a.Meta.Annotations, b.Meta.Annotations)
 }

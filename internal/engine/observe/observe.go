@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/cluster/health"
 	"capstan.dev/capstan/internal/cluster/kube"
@@ -81,12 +84,27 @@ type Observer struct {
 	runaways map[v1alpha1.HealthRule]string
 }
 
+func observed(e model.Entry) bool { return e.UID != "" && !e.Borrowed && e.Role != model.RoleHook }
+
+// Kinds lists those that Observe looks at for any of some Records, in no order.
+func Kinds(records []*model.Record) []schema.GroupKind {
+	kinds := sets.New[schema.GroupKind]()
+	for _, r := range records {
+		for _, entry := range r.Inventory {
+			if observed(entry) {
+				kinds.Insert(entry.GroupKind())
+			}
+		}
+	}
+	return kinds.UnsortedList()
+}
+
 // Observe looks at every object that was written for a Record, and has the Addon woken when one changes.
 func (o *Observer) Observe(ctx context.Context, r *model.Record) (Observation, error) {
 	var seen Observation
 	owner := lifecycle.OwnerOf(r)
 	for _, entry := range r.Inventory {
-		if entry.UID == "" || entry.Borrowed || entry.Role == model.RoleHook {
+		if !observed(entry) {
 			continue
 		}
 		live, exists, err := o.summary(ctx, r.Key(), entry)

@@ -44,6 +44,8 @@ func (o *Observer) judge(
 		return judgement{Health: live.Health}, nil
 	case provided.Silent && custom && !live.Reported:
 		return judgement{Health: health.Silence}, nil
+	case live.Ruled && provided == health.Standard[entry.GroupKind()]:
+		return judgement{Health: o.masked(ctx, live.Standard)}, nil
 	}
 	known, found := o.Judgements[entry.Ref]
 	if found && known.provided == provided && !kube.Newer(live.Meta.ResourceVersion, known.version) {
@@ -71,11 +73,17 @@ func (o *Observer) judge(
 	default:
 		j.Health = health.Of(u)
 	}
-	if j.State != model.Healthy && j.Health != health.Silence {
-		j.Message = quote(ctx, o.Redact, j.Message)
-	}
+	j.Health = o.masked(ctx, j.Health)
 	o.Judgements[entry.Ref] = &j
 	return j, nil
+}
+
+// masked makes a rule's verdict fit for status.
+func (o *Observer) masked(ctx context.Context, verdict model.Health) model.Health {
+	if verdict.State != model.Healthy && verdict != health.Silence {
+		verdict.Message = quote(ctx, o.Redact, verdict.Message)
+	}
+	return verdict
 }
 
 // judgeInWorker takes a rule that kills its worker for one that has no verdict. It is not run for the Observer's
