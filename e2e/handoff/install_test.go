@@ -256,6 +256,19 @@ var _ = Describe("capstan install, in a cluster that has Capstan,", func() {
 		awaitHistory(addon, "0 Operator Deployed 1.0.0")
 	})
 
+	It("leaves an Addon from which kubectl apply can remove a field", func() {
+		chart := plainChart()
+		with := func(spec ...string) string { return env.File("app.yaml", manifests(env.Addon("web", chart, spec...))) }
+		for _, message := range []string{"as it is created", "as it is updated"} {
+			capstan("install", "--yes", "-f", with("values: {message: "+message+"}")).OK()
+			env.Kubectl("apply", "-f", with()).OK()
+			Expect(harness.Get[v1alpha1.Addon](env, "web").Spec.Values).To(BeNil(), message)
+		}
+
+		By("which the CLI finds by the name that it prints")
+		Expect(env.Capstan("history", env.Namespace+"/web", "-n", "default").OK()).To(ContainSubstring("Deployed"))
+	})
+
 	It("ends when an Addon stalls, and leaves alone one that waits for another installer", func() {
 		theirs := env.Addon("theirs", plainChart(), byInstaller)
 		env.Create(theirs)

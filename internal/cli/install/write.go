@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"maps"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -158,15 +161,34 @@ func (i *Installer) putSpec(
 	}
 	if live == nil {
 		want.SetResourceVersion("") // The file may have been saved from a cluster.
+		noteApplied(want, content)
 		return want, c.Create(ctx, want)
 	}
 	if _, says, _ := unstructured.NestedBool(want.Object, "spec", "suspend"); !says {
 		fields.Pointer{"spec", "suspend"}.Copy(want.Object, live.Object)
 	}
+	changes := !equality.Semantic.DeepEqual(live.Object["spec"], want.Object["spec"])
 	live.Object["spec"] = want.Object["spec"]
 	live.SetLabels(merged(live.GetLabels(), want.GetLabels()))
 	live.SetAnnotations(merged(live.GetAnnotations(), want.GetAnnotations()))
+	if changes {
+		noteApplied(live, content)
+	}
 	return live, c.Update(ctx, live)
+}
+
+// noteApplied leaves on an object the copy of its file's spec that kubectl apply would. Without that, kubectl could
+// never remove a field that the installer has written. A spec that is too large for an annotation gets none.
+func noteApplied(u, file *unstructured.Unstructured) {
+	const largest = validation.TotalAnnotationSizeLimitB / 2
+	applied := object.New(object.RefOf(file), v1alpha1.GroupVersion.Version)
+	applied.Object["spec"] = file.Object["spec"]
+	text, err := applied.MarshalJSON()
+	annotations := merged(u.GetAnnotations(), map[string]string{corev1.LastAppliedConfigAnnotation: string(text)})
+	if inNoFile := annotations[v1alpha1.AnnotationBuiltin] != ""; inNoFile || err != nil || len(text) > largest {
+		delete(annotations, corev1.LastAppliedConfigAnnotation)
+	}
+	u.SetAnnotations(annotations)
 }
 
 func merged(base, over map[string]string) map[string]string {
