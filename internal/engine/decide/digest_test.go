@@ -28,7 +28,8 @@ func TestStoredDigestsAreAsReleased(t *testing.T) {
 	later := &v1alpha1.Addon{Spec: *released.Sample[v1alpha1.AddonSpec](t, "0.2/addon")}
 	released.Pin(t, "a full spec of 0.2", SpecDigest(later), "54657945eed1c625ca8ea475")
 	bare.Annotations = map[string]string{v1alpha1.AnnotationRotate: "password.db=1"}
-	released.Pin(t, "a request to rotate", RotationDigest(Facts{Addon: bare, Record: &model.Record{}}), "e1e344a0355e9949b1685161")
+	released.Pin(t, "a request to rotate", RotationDigest(Facts{Addon: bare, Record: &model.Record{}}),
+		"e1e344a0355e9949b1685161")
 	platform.PolicyVersion = model.PolicyGenerations{"uid": 1}.Version()
 	released.Pin(t, "a platform with a SourcePolicy", PlatformDigest(platform, true), "b4a5598e1e429c3685a07d90")
 }
