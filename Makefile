@@ -120,7 +120,8 @@ sandbox-tools:
 
 .PHONY: demo
 demo: build ## Show Capstan at work in a sandbox. ARGS=-ui then opens the console.
-	CAPSTAN_TEST_BINARY=$(CAPSTAN) go run ./e2e/cmd/demo $(ARGS)
+	go build -o bin/demo ./e2e/cmd/demo
+	CAPSTAN_TEST_BINARY=$(CAPSTAN) exec bin/demo $(ARGS)
 
 .PHONY: bench
 bench: build ## Measure Capstan beside its peers, each in a sandbox of its own.

@@ -172,6 +172,12 @@ var _ = Describe("A rollback that someone asks for", func() {
 		command("rollback", addon, "--yes").OK()
 		expectHeldAt(addon, 0)
 
+		By("asking for no edit while one is refused")
+		env.Create(ref(configMap("theirs", "")))
+		env.Upgrade(addon, first.At("3.0.0").Template("theirs", configMap("theirs", "1")))
+		env.AwaitReason(addon, v1alpha1.ReasonPreexistingObjects)
+		Expect(harness.Condition(addon, v1alpha1.ConditionHeld).Message).To(HaveSuffix("that is not deployed yet"))
+
 		mark := env.AwaitIdle()
 		env.Edit(addon, func() { addon.Spec.Source = good })
 		env.AwaitReady(addon)

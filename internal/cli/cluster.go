@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"capstan.dev/capstan/apis/v1alpha1"
@@ -37,7 +40,10 @@ func (f *clusterFlags) connect() (*connection, error) {
 	c := &connection{}
 	var err error
 	if c.config, err = f.ToRESTConfig(); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	if c.config.Host == clientcmd.ClusterDefaults.Server {
+		c.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return defaultServer{next} })
 	}
 	c.config.QPS = -1
 	if c.namespace, err = f.namespace(); err != nil {
@@ -56,13 +62,29 @@ func (f *clusterFlags) connect() (*connection, error) {
 	return c, err
 }
 
+// defaultServer explains a failure to reach the address that client-go takes when no kubeconfig names a cluster.
+type defaultServer struct{ http.RoundTripper }
+
+func (d defaultServer) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := d.RoundTripper.RoundTrip(request)
+	if err != nil {
+		err = fmt.Errorf("%w; that address is the default when there is no kubeconfig, so set KUBECONFIG or pass "+
+			"--kubeconfig", err)
+	}
+	return response, err
+}
+
 // operate returns the connection as package operate uses it. Only reading a Helm record or a chart needs the pool.
 func (c *connection) operate(pool *worker.Pool) operate.Cluster {
 	return operate.Cluster{Addons: c.typed, Objects: c.objects, Namespace: c.namespace, Pool: pool}
 }
 
-// addon returns an Addon of the connection's namespace. If there is none of that name, the error lists the others.
+// addon returns an Addon of the connection's namespace. A name such as shop/web, as Capstan prints it, makes shop that
+// namespace. If there is no such Addon, the error lists the others.
 func (c *connection) addon(ctx context.Context, name string) (*v1alpha1.Addon, error) {
+	if namespace, bare, qualified := strings.Cut(name, "/"); qualified && namespace != "" {
+		c.namespace, name = namespace, bare
+	}
 	addon, err := c.operate(nil).FindAddon(ctx, model.Key{Namespace: c.namespace, Name: name})
 	if addon != nil || err != nil {
 		return addon, err
@@ -70,6 +92,10 @@ func (c *connection) addon(ctx context.Context, name string) (*v1alpha1.Addon, e
 	names, err := c.addonNames(ctx)
 	if errors.Is(err, operate.ErrNotInstalled) {
 		return nil, err
+	}
+	component := model.Key{Namespace: defaultOperatorNamespace, Name: name}
+	if found, _ := c.operate(nil).FindAddon(ctx, component); found != nil {
+		return nil, fmt.Errorf("namespace %s has no Addon %q; add -n %s, which has one", c.namespace, name, found.Namespace)
 	}
 	return nil, fmt.Errorf("namespace %s has no Addon %q%s", c.namespace, name, phrase.Hint(name, names))
 }

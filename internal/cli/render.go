@@ -1,14 +1,18 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/internal/cli/offline"
+	"capstan.dev/capstan/internal/fault"
 	"capstan.dev/capstan/internal/model"
 	"capstan.dev/capstan/internal/object"
 )
@@ -37,6 +41,9 @@ Secret data that Capstan generates or reads is masked.`,
 			// Nearly all that this allocates lives until it is printed, so collecting early only costs time.
 			defer debug.SetGCPercent(debug.SetGCPercent(400))
 			result, err := o.offline.compileFiles(cmd.Context(), streams, o.files)
+			if slices.ContainsFunc(fault.All(err), lacksCapability) {
+				err = errors.Join(err, errors.New("the platform is what the files declare, so add its capabilities with -f"))
+			}
 			if err != nil {
 				return err
 			}
@@ -82,3 +89,5 @@ func appendDocument(stream []byte, addon model.Key, o model.Object) []byte {
 	}
 	return object.AppendYAML(stream, o.Content.Object)
 }
+
+func lacksCapability(e *fault.Error) bool { return e.Reason == v1alpha1.ReasonWaitingForCapability }

@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"capstan.dev/capstan/internal/version"
 )
 
 // Streams are a command's input and outputs. Data goes to Out; progress, warnings and errors go to ErrOut.
@@ -87,7 +90,18 @@ func Run(ctx context.Context, argv []string, streams Streams) int {
 	}
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
+	if len(args) > 0 && doneOtherwise[args[0]] != "" {
+		err = fmt.Errorf("there is no command %q; %s", args[0], doneOtherwise[args[0]])
+	}
 	return report(streams.ErrOut, cmd, err)
+}
+
+// doneOtherwise has commands that people expect, and what to do in their place.
+var doneOtherwise = map[string]string{
+	"apply":  "use kubectl apply, or capstan install to check the files first and wait for them",
+	"delete": "see what would go with capstan plan --delete, and then use kubectl delete",
+	"uninstall": "remove an app with kubectl delete addon, and Capstan itself as \"Removing Capstan\" in " +
+		"docs/runbook.md says",
 }
 
 func init() { cobra.EnableCommandSorting = false }
@@ -99,6 +113,7 @@ func newRootCommand(streams Streams) *cobra.Command {
 		Long: `A platform team declares capabilities, such as a mesh or monitoring, and picks a provider for each.
 An app team writes an Addon: a Helm chart, and what the app needs from the platform.
 Capstan installs both and wires them together.`,
+		Version:       version.Get().Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -21,7 +21,12 @@ type manifestFlags struct {
 // addTo is for a command that needs manifests.
 func (f *manifestFlags) addTo(cmd *cobra.Command) {
 	f.addOptionalTo(cmd)
-	cmd.MarkFlagsOneRequired("filename", "kustomize")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if !f.given() {
+			return usageErrorf("give manifests with -f, or a Kustomization with -k")
+		}
+		return nil
+	}
 }
 
 func (f *manifestFlags) addOptionalTo(cmd *cobra.Command) {

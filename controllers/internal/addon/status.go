@@ -101,9 +101,11 @@ func hold(report engine.Report) *fault.Error {
 	if report.Record == nil || report.Record.Held == nil {
 		return nil
 	}
-	return fault.Wait(v1alpha1.ReasonHeld,
-		"held at a rollback to sequence %d; edit the Addon, or run capstan reconcile --force, to deploy the spec",
-		report.Record.Held.Sequence)
+	next := "edit the Addon, or run capstan reconcile --force, to deploy the spec"
+	if report.Behind {
+		next = "the Addon has changed since, and that is not deployed yet"
+	}
+	return fault.Wait(v1alpha1.ReasonHeld, "held at a rollback to sequence %d; %s", report.Record.Held.Sequence, next)
 }
 
 // releaseObstacle returns why the chart is not deployed as the spec says, or nil.

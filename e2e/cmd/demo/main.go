@@ -126,7 +126,7 @@ func (d *demo) deploy() *v1alpha1.Addon {
 
 func (d *demo) refuse() {
 	heading("Nothing is adopted silently")
-	say("Someone made this by hand, and the chart has an object of the same name:")
+	say("Someone else has made this, and the chart has an object of the same name:")
 	const byHand = "{apiVersion: v1, kind: ConfigMap, metadata: {name: legacy, namespace: shop}, data: {precious: data}}"
 	theirs := d.apply(byHand)[0]
 	d.Refresh(theirs)

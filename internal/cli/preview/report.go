@@ -105,7 +105,7 @@ func changeOf(step model.Step, p *engine.Preview) Change {
 		c.Diff = diff(step.Live, after, p.Redactor)
 		c.Restarts = restarts(step.Live, after) || step.Action == model.ActionReplace && runsPods(after)
 		if step.Takeover != nil {
-			c.Why += "; fields that its last deployer set and the chart does not are removed too"
+			c.Why += "; fields that an earlier deploy set and the chart does not are removed too"
 		}
 	default:
 	}
