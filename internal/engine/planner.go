@@ -30,7 +30,7 @@ func (p *pass) planner(ctx context.Context, bundle, previous *model.Bundle) (*pl
 			if !ok || !live.Intact(e) {
 				return false
 			}
-			return e.Role == model.RolePods || owner.Standing(&live.Meta, e) == lifecycle.Owned
+			return e.Role == model.RolePods || owner.Standing(live.Ownership(), e) == lifecycle.Owned
 		},
 		Alive: func(ctx context.Context, other model.Key) (bool, error) {
 			addon, err := p.followAddon(ctx, other)

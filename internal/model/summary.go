@@ -1,11 +1,21 @@
 package model
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"unique"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/object"
+)
 
 // Summary is the little that is remembered of a live object between reconciles.
 type Summary struct {
-	// Meta has the object's identity, versions, deletion state and ownership marks, and nothing else.
-	Meta metav1.ObjectMeta
+	UID             types.UID
+	ResourceVersion string
+	// marks has the values of ownershipMarks, which the objects of one Addon share.
+	marks unique.Handle[[len(ownershipMarks)]string]
 	// Fingerprint and PodsFingerprint are of the fields that Capstan's two field managers hold.
 	Fingerprint, PodsFingerprint string
 	// Health is as kstatus judges.
@@ -16,6 +26,42 @@ type Summary struct {
 	Ruled    bool
 	// Reported says that a controller has written the status of a custom object.
 	Reported bool
+	Deleting bool
+}
+
+var ownershipMarks = [...]string{
+	v1alpha1.AnnotationOwner, v1alpha1.AnnotationOrphanedBy,
+	object.AnnotationReleaseName, object.AnnotationReleaseNamespace,
+}
+
+// NewSummary returns a Summary that has an object's identity and its marks of ownership.
+func NewSummary(live metav1.Object) Summary {
+	var marks [len(ownershipMarks)]string
+	annotations := live.GetAnnotations()
+	for i, key := range ownershipMarks {
+		marks[i] = annotations[key]
+	}
+	return Summary{
+		UID: live.GetUID(), ResourceVersion: live.GetResourceVersion(), marks: unique.Make(marks),
+		Deleting: live.GetDeletionTimestamp() != nil,
+	}
+}
+
+// Ownership returns all of the object's metadata that tells whose it is.
+func (s Summary) Ownership() metav1.Object {
+	annotations := map[string]string{}
+	for i, value := range s.marks.Value() {
+		if value != "" {
+			annotations[ownershipMarks[i]] = value
+		}
+	}
+	return &metav1.ObjectMeta{UID: s.UID, Annotations: annotations}
+}
+
+// Alike reports whether two Summaries differ at most in their version.
+func (s Summary) Alike(other Summary) bool {
+	other.ResourceVersion = s.ResourceVersion
+	return s == other
 }
 
 // Intact reports whether nobody has touched what Capstan wrote for e.
@@ -24,7 +70,7 @@ func (s Summary) Intact(e Entry) bool {
 	if e.Role == RolePods {
 		fingerprint = s.PodsFingerprint
 	}
-	return s.Meta.UID == e.UID && fingerprint == e.Fingerprint && s.Meta.DeletionTimestamp == nil
+	return s.UID == e.UID && fingerprint == e.Fingerprint && !s.Deleting
 }
 
 // HealthState says whether an object does its job.

@@ -105,7 +105,7 @@ func (s *Subject) recordedUser(addon *v1alpha1.Addon, r *model.Record) User {
 	} else if s.Verdicts != nil {
 		u.Addon = u.Judged(s.Kind.Key, s.Verdicts(r.Key()))
 	}
-	u.Timeout = lifecycle.New(r.Latest().Outline.Lifecycle).Timeout()
+	u.Timeout = lifecycle.TimeoutOf(&r.Latest().Outline.Lifecycle)
 	return u
 }
 

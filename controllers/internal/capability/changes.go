@@ -23,7 +23,7 @@ const (
 	reportDelay = 250 * time.Millisecond
 	// pacedAbove is the number of Addons beyond which all but rolloutDelay grow. A full pass reads every Addon, so it
 	// then takes the same share of the operator's time however many there are.
-	pacedAbove = 500
+	pacedAbove = 250
 )
 
 // changes remembers what has happened since each capability's last pass. It is safe for concurrent use.

@@ -46,9 +46,11 @@ func (s *stand) restart(step step, n int) {
 	s.measure(step, func() {
 		s.Operator = s.NewOperator(s.Operator.Options)
 		s.Operator.Start()
-		// A reconcile with nothing to do leaves no trace to watch, but for its Addon's gauge.
+		// A reconcile with nothing to do leaves no trace to watch, but for its Addon's gauge. A scrape costs the operator
+		// more with each Addon, so it is made less often.
+		pause := max(250*time.Millisecond, time.Duration(n)*100*time.Microsecond)
 		Eventually(s.Ctx, func() int { return s.metric("capstan_addon_ready{") }).
-			WithTimeout(stepTimeout).WithPolling(250 * time.Millisecond).Should(Equal(n))
+			WithTimeout(stepTimeout).WithPolling(pause).Should(Equal(n))
 	})
 }
 

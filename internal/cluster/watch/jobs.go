@@ -44,5 +44,5 @@ func (w *Watcher) JobOutcome(ctx context.Context, addon model.Key, job model.Ent
 	if end, ended := w.follower(addon).ended[job.Ref]; ended && end.uid == job.UID {
 		return end.health, true
 	}
-	return model.Health{State: model.Progressing}, exists && summary.Meta.UID == job.UID
+	return model.Health{State: model.Progressing}, exists && summary.UID == job.UID
 }

@@ -2,7 +2,6 @@ package watch
 
 import (
 	"context"
-	"maps"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,15 +20,10 @@ import (
 // without being written to.
 const managed = object.LabelManagedBy + " in (" + object.ManagedByHelm + "," + object.ManagedByCapstan + ")"
 
-var ownershipMarks = []string{
-	v1alpha1.AnnotationOwner, v1alpha1.AnnotationOrphanedBy,
-	object.AnnotationReleaseName, object.AnnotationReleaseNamespace,
-}
-
 // Summarize reduces a live object to its Summary. Health needs the whole object; the rest, only its metadata.
 func Summarize(live metav1.Object) model.Summary {
 	meta := live
-	s := model.Summary{}
+	s := model.NewSummary(live)
 	if u, whole := live.(*unstructured.Unstructured); whole {
 		// Reading managed fields from an unstructured object converts them anew each time.
 		meta = &metav1.ObjectMeta{ManagedFields: u.GetManagedFields()}
@@ -46,16 +40,6 @@ func Summarize(live metav1.Object) model.Summary {
 	s.Fingerprint = fields.Fingerprint(meta, fields.Manager)
 	if fields.Applied(meta, fields.PodsManager) {
 		s.PodsFingerprint = fields.Fingerprint(meta, fields.PodsManager)
-	}
-	s.Meta = metav1.ObjectMeta{
-		UID: live.GetUID(), ResourceVersion: live.GetResourceVersion(),
-		DeletionTimestamp: live.GetDeletionTimestamp(), Annotations: map[string]string{},
-	}
-	annotations := live.GetAnnotations()
-	for _, key := range ownershipMarks {
-		if value, ok := annotations[key]; ok {
-			s.Meta.Annotations[key] = value
-		}
 	}
 	return s
 }
@@ -164,16 +148,9 @@ func (w *Watcher) table(ctx context.Context, kind schema.GroupKind) *table[model
 
 func (w *Watcher) summaryChanged(ref object.Ref, before, after *model.Summary) {
 	switch {
-	case before == nil || after == nil || !alike(*before, *after):
+	case before == nil || after == nil || !before.Alike(*after):
 		w.notify(topic{Ref: ref, summary: true})
-	case before.Meta.ResourceVersion != after.Meta.ResourceVersion:
+	case before.ResourceVersion != after.ResourceVersion:
 		w.notify(topic{Ref: ref, summary: true, versions: true})
 	}
-}
-
-func alike(a, b model.Summary) bool {
-	return a.Meta.UID == b.Meta.UID && a.Fingerprint == b.Fingerprint && a.PodsFingerprint == b.PodsFingerprint &&
-		a.Health == b.Health && a.Standard == b.Standard && a.Ruled == b.Ruled && a.Reported == b.Reported &&
-		(a.Meta.DeletionTimestamp == nil) == (b.Meta.DeletionTimestamp == nil) &&
-		maps.Equal(a.Meta.Annotations, b.Meta.Annotations)
 }

@@ -65,8 +65,11 @@ func New(l model.Lifecycles) *Policy {
 }
 
 // Timeout bounds each wait of a deploy.
-func (p *Policy) Timeout() time.Duration {
-	if t := cmp.Or(p.lifecycles.Addon.Timeout, p.lifecycles.Package.Timeout); t != nil && t.Duration > 0 {
+func (p *Policy) Timeout() time.Duration { return TimeoutOf(&p.lifecycles) }
+
+// TimeoutOf is Timeout for a caller that needs no more of a Policy.
+func TimeoutOf(l *model.Lifecycles) time.Duration {
+	if t := cmp.Or(l.Addon.Timeout, l.Package.Timeout); t != nil && t.Duration > 0 {
 		return t.Duration
 	}
 	return DefaultTimeout

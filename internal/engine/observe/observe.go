@@ -111,10 +111,10 @@ func (o *Observer) Observe(ctx context.Context, r *model.Record) (Observation, e
 		if err != nil {
 			return seen, fmt.Errorf("read %s: %w", entry.Ref, err)
 		}
-		if entry.Transient && (!exists || live.Meta.DeletionTimestamp != nil) || entry.Role == model.RolePods && !exists {
+		if entry.Transient && (!exists || live.Deleting) || entry.Role == model.RolePods && !exists {
 			continue
 		}
-		ours := exists && (entry.Role == model.RolePods || owner.Standing(&live.Meta, entry) == lifecycle.Owned)
+		ours := exists && (entry.Role == model.RolePods || owner.Standing(live.Ownership(), entry) == lifecycle.Owned)
 		if (!ours || !live.Intact(entry)) && entry.Drift != v1alpha1.DriftIgnore {
 			seen.Suspects = append(seen.Suspects, entry)
 		}

@@ -48,7 +48,7 @@ func (o *Observer) judge(
 		return judgement{Health: o.masked(ctx, live.Standard)}, nil
 	}
 	known, found := o.Judgements[entry.Ref]
-	if found && known.provided == provided && !kube.Newer(live.Meta.ResourceVersion, known.version) {
+	if found && known.provided == provided && !kube.Newer(live.ResourceVersion, known.version) {
 		return *known, nil
 	}
 

@@ -213,8 +213,8 @@ func (s *State) moveInBatches(seen Situation) Wait {
 		if moving := s.inFlight(seen.Addons); len(moving) > 0 {
 			return Wait{For: Moving, Addons: moving}
 		}
-		pending := filter(seen.Addons, func(a Addon) bool { return s.Pending(a.Name) })
-		if len(pending) == 0 && s.goal(s.Default) == s.Default {
+		batch := s.choose(seen.Addons, int(cmp.Or(seen.Steering.BatchSize, DefaultBatchSize)))
+		if len(batch) == 0 && s.goal(s.Default) == s.Default {
 			// Batches go by the Records, which is quicker. Whoever sees a phase end must find every status agree.
 			if late := filter(seen.Addons, func(a Addon) bool {
 				return a.Unreported && has(s.Swap.Batch, a.Name)
@@ -232,7 +232,6 @@ func (s *State) moveInBatches(seen Situation) Wait {
 		case !seen.Installed:
 			return Wait{For: Installing}
 		}
-		batch := s.choose(pending, int(cmp.Or(seen.Steering.BatchSize, DefaultBatchSize)))
 		if unknown := filter(batch, func(a Addon) bool { return a.Health == Unknown }); len(unknown) > 0 {
 			return Wait{For: Moving, Addons: unknown}
 		}
@@ -265,15 +264,23 @@ func (s *State) Awaits(a Addon) bool {
 	return a.Applied != view && a.Health != Broken && a.Health != Held
 }
 
-// choose picks the next batch: the Addons that an earlier revision broke, or else the healthiest.
-func (s *State) choose(pending []Addon, size int) []Addon {
-	if suspects := filter(pending, func(a Addon) bool {
-		return a.Health == Broken && has(s.Swap.Suspects, a.Name)
-	}); len(suspects) > 0 {
-		pending = suspects
+// choose picks the next batch among the Addons that are Pending: those that an earlier revision broke, or else the
+// healthiest. It looks no further than it must, since it runs for each batch.
+func (s *State) choose(addons []Addon, size int) (batch []Addon) {
+	take := func(wanted func(*Addon) bool) {
+		for i := 0; i < len(addons) && len(batch) < size; i++ {
+			if wanted(&addons[i]) && s.Pending(addons[i].Name) {
+				batch = append(batch, addons[i])
+			}
+		}
 	}
-	slices.SortStableFunc(pending, func(a, b Addon) int { return cmp.Compare(a.Health, b.Health) })
-	return pending[:min(size, len(pending))]
+	if take(func(a *Addon) bool { return a.Health == Broken && has(s.Swap.Suspects, a.Name) }); len(batch) > 0 {
+		return batch
+	}
+	for health := Healthy; health <= Absent; health++ {
+		take(func(a *Addon) bool { return a.Health == health })
+	}
+	return batch
 }
 
 // reassign gives a batch its new assignment. From the first batch on, an Addon that is new starts with that too.

@@ -196,14 +196,14 @@ func affected(before, after *State) (addons []model.Key, all bool) {
 		return nil, true
 	}
 	differing := map[string]bool{}
-	for _, s := range []*State{before, after} {
-		for addon := range s.Pinned {
-			if before.assignment(addon) != after.assignment(addon) {
+	for one, other := range map[*State]*State{before: after, after: before} {
+		for addon, pinned := range one.Pinned {
+			if other.assignment(addon) != pinned {
 				differing[addon] = true
 			}
 		}
-		for addon, user := range s.Users {
-			if user.LeftOut != "" && before.Users[addon].LeftOut != after.Users[addon].LeftOut {
+		for addon, user := range one.Users {
+			if user.LeftOut != "" && other.Users[addon].LeftOut != user.LeftOut {
 				differing[addon] = true
 			}
 		}
