@@ -3,7 +3,6 @@ package lifecycle_test
 import (
 	"net/http"
 	"strings"
-	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -48,21 +47,13 @@ var _ = Describe("Two Addons that race for one release name", func() {
 	It("write the objects of only one, although it begins and ends while the other is being planned", func() {
 		env.Operator.Options.Proxied = true
 		env.Operator.Restart()
-		var held atomic.Bool
-		installed := make(chan struct{})
-		env.Proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-			if strings.HasSuffix(r.URL.Path, "/configmaps/slow") && !held.Swap(true) {
-				select {
-				case <-installed:
-				case <-r.Context().Done():
-				}
-			}
-			next.ServeHTTP(w, r)
+		held, release := env.Proxy.HoldFirst(func(r *http.Request) bool {
+			return strings.HasSuffix(r.URL.Path, "/configmaps/slow")
 		})
 		slow := create("slow", chartOf(configMap("slow", "1")), "releaseName: web")
-		Eventually(held.Load).Should(BeTrue())
+		Eventually(held).Should(BeTrue())
 		env.AwaitReady(create("quick", chartOf(configMap("quick", "1")), "releaseName: web"))
-		close(installed)
+		release()
 
 		Expect(env.AwaitReason(slow, v1alpha1.ReasonPreexistingObjects)).
 			To(ContainSubstring("belongs to Addon %s/quick", env.Namespace))

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -138,26 +137,17 @@ var _ = Describe("A host", func() {
 	It("ends up with one Addon when the installer and the operator grant it at the same moment", func() {
 		env.Operator.Options.Proxied = true
 		env.Operator.Restart()
-		var held atomic.Bool
-		installed := make(chan struct{})
-		env.Proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		held, release := env.Proxy.HoldFirst(func(r *http.Request) bool {
 			// The operator has granted the host in memory, and is about to store that.
-			createsRecord := r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, harness.OperatorNamespace+"/secrets")
-			if createsRecord && !held.Swap(true) {
-				select {
-				case <-installed:
-				case <-r.Context().Done():
-				}
-			}
-			next.ServeHTTP(w, r)
+			return r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, harness.OperatorNamespace+"/secrets")
 		})
 		first := neighbour()
-		Eventually(held.Load).Should(BeTrue())
+		Eventually(held).Should(BeTrue())
 		local := env.Addon("local", nil, "source: {path: "+chart.Unpack(env.TempDir())+"}", onHost)
 		file, err := json.Marshal(local)
 		Expect(err).NotTo(HaveOccurred())
 		result := env.Capstan("install", "--yes", "-f", env.File("local.json", string(file)))
-		close(installed)
+		release()
 		result.OK()
 
 		Eventually(serving(host)).Should(ConsistOf(first.Namespace))

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	"k8s.io/client-go/rest"
@@ -112,6 +113,22 @@ func (p *Proxy) Intercept(interceptor Interceptor) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.interceptor = interceptor
+}
+
+// HoldFirst keeps back the first request that matches until release is called. held reports whether it has come.
+func (p *Proxy) HoldFirst(matches func(*http.Request) bool) (held func() bool, release func()) {
+	var came atomic.Bool
+	released := make(chan struct{})
+	p.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if matches(r) && !came.Swap(true) {
+			select {
+			case <-released:
+			case <-r.Context().Done():
+			}
+		}
+		next.ServeHTTP(w, r)
+	})
+	return came.Load, func() { close(released) }
 }
 
 // Tripped reports whether the write that FailWrite named has come and failed.
