@@ -105,6 +105,8 @@ var writers = sync.Pool{New: func() any {
 	return w
 }}
 
+var readers = sync.Pool{New: func() any { return &gzip.Reader{} }}
+
 // compress returns the JSON of v, gzipped.
 func compress[T any](v T) ([]byte, error) {
 	var out bytes.Buffer
@@ -122,8 +124,9 @@ func compress[T any](v T) ([]byte, error) {
 
 // decompress undoes compress.
 func decompress[T any](data []byte, into *T) error {
-	r, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
+	r := readers.Get().(*gzip.Reader) //nolint:forcetypeassert // The pool holds nothing else.
+	defer readers.Put(r)
+	if err := r.Reset(bytes.NewReader(data)); err != nil {
 		return err
 	}
 	text, err := io.ReadAll(r)

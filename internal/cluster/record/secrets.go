@@ -34,6 +34,7 @@ type SecretStore[T any] struct {
 	mu sync.RWMutex
 	// entries is by the name of the Secret.
 	entries map[string]entry[T]
+	echoes  echoes
 }
 
 // SecretOptions has the rules that differ from one Kind to another, and the hooks. Each is optional.
@@ -111,7 +112,11 @@ func (s *SecretStore[T]) Write(ctx context.Context, name string, from model.Stor
 	if err != nil {
 		return model.Stored{}, err
 	}
+	answered := s.echoes.expect(secret)
 	written, err := s.secrets.Put(ctx, secret)
+	if echo := answered(); echo != nil && (err != nil || echo.ResourceVersion != written.ResourceVersion) {
+		s.observe(echo) // The answer was lost, or the event was of something else.
+	}
 	if err != nil {
 		if outOfDate := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err); outOfDate {
 			_ = s.catchUp(ctx, name) // If this fails, the watch does it.
@@ -215,7 +220,7 @@ func (s *SecretStore[T]) sink(synced func()) kube.Sink {
 }
 
 func (s *SecretStore[T]) observe(secret *corev1.Secret) {
-	if !kube.Newer(secret.ResourceVersion, s.entry(secret.Name).version) {
+	if !kube.Newer(secret.ResourceVersion, s.entry(secret.Name).version) || s.echoes.hold(secret) {
 		return // This spares decoding the store's own writes.
 	}
 	next := entry[T]{version: secret.ResourceVersion}
@@ -224,6 +229,7 @@ func (s *SecretStore[T]) observe(secret *corev1.Secret) {
 }
 
 func (s *SecretStore[T]) observeDeletion(name, resourceVersion string) {
+	s.echoes.drop(name)
 	s.apply(name, update[T]{source: observed, entry: entry[T]{version: resourceVersion, missing: true}})
 }
 

@@ -22,6 +22,8 @@ const secretName = "s"
 type oneSecret struct {
 	secret  *corev1.Secret
 	version int
+	// beforeAnswer, if it is set, runs once a write has taken effect. Its error replaces the answer.
+	beforeAnswer func() error
 }
 
 func (o *oneSecret) Get(context.Context, string) (*corev1.Secret, error) { return o.secret, nil }
@@ -38,6 +40,11 @@ func (o *oneSecret) Put(_ context.Context, secret *corev1.Secret) (*corev1.Secre
 	o.version++
 	o.secret = secret.DeepCopy()
 	o.secret.ResourceVersion = strconv.Itoa(o.version)
+	if o.beforeAnswer != nil {
+		if err := o.beforeAnswer(); err != nil {
+			return nil, err
+		}
+	}
 	return o.secret, nil
 }
 
@@ -209,4 +216,43 @@ func TestOnlyWhatOthersDoIsExternal(t *testing.T) {
 	seenDeleted(2)(f)
 	f.Expect(f.external).To(Equal([]bool{false, true}))
 	f.Expect(f.store.names()).To(BeEmpty(), "a deleted Secret takes no memory")
+}
+
+func TestEventsThatComeBeforeAWritesAnswer(t *testing.T) {
+	echo := seen(1, "ours")
+	for name, tc := range map[string]struct {
+		events     []step
+		answerLost bool
+		want       string
+		version    string
+		external   []bool
+	}{
+		"its own":                    {[]step{echo}, false, "ours", "1", []bool{false}},
+		"its own, and no answer":     {[]step{echo}, true, "ours", "1", []bool{true}},
+		"then someone else's":        {[]step{echo, seen(2, "theirs")}, false, "theirs", "2", []bool{true}},
+		"then an edit of the labels": {[]step{echo, seen(2, "ours")}, false, "ours", "2", []bool{true}},
+		"only such an edit":          {[]step{seen(2, "ours")}, false, "ours", "2", []bool{true}},
+		"a deletion, and no answer":  {[]step{echo, seenDeleted(2)}, true, "missing", "", []bool{true}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, false)
+			f.server.beforeAnswer = func() error {
+				for _, event := range tc.events {
+					event(f)
+				}
+				if tc.answerLost {
+					return context.DeadlineExceeded
+				}
+				return nil
+			}
+			stored, err := f.store.Write(f.ctx, secretName, at(0), new("ours"))
+			f.Expect(err != nil).To(Equal(tc.answerLost))
+			if err == nil {
+				f.store.Remember(secretName, stored.ResourceVersion, new("ours"))
+			}
+			f.Expect(f.answer()).To(Equal(tc.want))
+			f.Expect(f.store.entry(secretName).version).To(Equal(tc.version))
+			f.Expect(f.external).To(Equal(tc.external))
+		})
+	}
 }
