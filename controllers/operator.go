@@ -57,12 +57,12 @@ func Run(ctx context.Context, o Options) error {
 	if o.Wrap == nil {
 		o.Wrap = func(r reconcile.Reconciler) reconcile.Reconciler { return r }
 	}
-	watches := &kube.WatchHealth{}
-	mgr, err := newManager(watches.Track(o.Config), o)
+	cluster, err := kube.Connect(o.Config)
 	if err != nil {
 		return err
 	}
-	cluster, err := kube.Connect(o.Config)
+	watches := &kube.WatchHealth{}
+	mgr, err := newManager(watches.Track(o.Config), cacheOptions(cluster), o)
 	if err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func cachedAddon(mgr ctrl.Manager) func(context.Context, model.Key) (*v1alpha1.A
 	}
 }
 
-func newManager(server *rest.Config, o Options) (ctrl.Manager, error) {
+func newManager(server *rest.Config, cached cache.Options, o Options) (ctrl.Manager, error) {
 	scheme := runtime.NewScheme()
 	err := errors.Join(v1alpha1.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme), rbacv1.AddToScheme(scheme))
 	if err != nil {
@@ -150,7 +150,7 @@ func newManager(server *rest.Config, o Options) (ctrl.Manager, error) {
 	server.QPS = -1
 	return ctrl.NewManager(server, ctrl.Options{
 		Scheme:                        scheme,
-		Cache:                         cache.Options{DefaultTransform: trimManagedFields},
+		Cache:                         cached,
 		Client:                        client.Options{FieldOwner: fields.Manager},
 		Controller:                    config.Controller{SkipNameValidation: new(o.Installs != nil)},
 		Metrics:                       metricsserver.Options{BindAddress: o.MetricsAddress},

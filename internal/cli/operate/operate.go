@@ -56,17 +56,16 @@ func (c Cluster) FindAddon(ctx context.Context, key model.Key) (*v1alpha1.Addon,
 
 // ListAddons lists the Addons of a namespace, or of all if that is "".
 func (c Cluster) ListAddons(ctx context.Context, namespace string) ([]*v1alpha1.Addon, error) {
-	list, err := c.Objects.OpenList(ctx, v1alpha1.GroupVersion.WithKind("Addon"), namespace)
+	list, err := undecodable.ListAddons(ctx, c.Objects, namespace, metav1.ListOptions{})
 	if kube.IsNotServed(err) {
 		return nil, ErrNotInstalled
 	}
 	if err != nil {
 		return nil, err
 	}
-	defer list.Close()
-	addons, err := undecodable.ReadAddons(list)
-	if err != nil {
-		return nil, fmt.Errorf("read the list of Addons: %w", err)
+	addons := make([]*v1alpha1.Addon, len(list.Items))
+	for i := range list.Items {
+		addons[i] = &list.Items[i]
 	}
 	return addons, nil
 }

@@ -6,11 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -18,7 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/discovery"
@@ -111,16 +107,23 @@ func (c *Client) request(verb string, resource Resource, namespace, name string)
 }
 
 func send(ctx context.Context, r *rest.Request) (*unstructured.Unstructured, error) {
-	result := r.Do(ctx)
-	if err := result.Error(); err != nil {
+	u := &unstructured.Unstructured{}
+	if err := sendInto(ctx, r, &u.Object); err != nil {
 		return nil, err
 	}
-	raw, _ := result.Raw() // Its error is the one checked above.
-	u := &unstructured.Unstructured{}
-	if err := utiljson.Unmarshal(raw, &u.Object); err != nil {
-		return nil, fmt.Errorf("decode the API server's answer: %w", err)
-	}
 	return u, nil
+}
+
+func sendInto[T any](ctx context.Context, r *rest.Request, answer *T) error {
+	result := r.Do(ctx)
+	if err := result.Error(); err != nil {
+		return err
+	}
+	raw, _ := result.Raw() // Its error is the one checked above.
+	if err := utiljson.Unmarshal(raw, answer); err != nil {
+		return fmt.Errorf("decode the API server's answer: %w", err)
+	}
+	return nil
 }
 
 // Get returns a live object, or nil if it is absent or its kind is no longer served. It reads at the given
@@ -155,46 +158,6 @@ func namesObject(err error) bool {
 	}
 	details := status.ErrStatus.Details
 	return details != nil && details.Name != ""
-}
-
-// List returns the objects of a kind in a namespace, or in all of them, sorted by name. It returns none if the
-// kind is not served.
-func (c *Client) List(
-	ctx context.Context, kind schema.GroupVersionKind, namespace string,
-) ([]*unstructured.Unstructured, error) {
-	resource, err := c.Find(ctx, kind.GroupKind(), kind.Version)
-	if IsNotServed(err) {
-		return nil, c.confirmGone(ctx, kind.GroupKind())
-	}
-	if err != nil {
-		return nil, err
-	}
-	list, err := send(ctx, c.request(http.MethodGet, resource, namespace, ""))
-	if err != nil {
-		return nil, err
-	}
-	items, _ := list.Object["items"].([]any)
-	objects := make([]*unstructured.Unstructured, 0, len(items))
-	for _, item := range items {
-		if content, ok := item.(map[string]any); ok {
-			u := &unstructured.Unstructured{Object: content}
-			u.SetGroupVersionKind(resource.GroupVersion().WithKind(kind.Kind))
-			objects = append(objects, u)
-		}
-	}
-	slices.SortStableFunc(objects, func(a, b *unstructured.Unstructured) int {
-		return strings.Compare(a.GetName(), b.GetName())
-	})
-	return objects, nil
-}
-
-// OpenList returns the JSON of a list as it arrives. The caller closes it.
-func (c *Client) OpenList(ctx context.Context, kind schema.GroupVersionKind, namespace string) (io.ReadCloser, error) {
-	resource, err := c.Exact(ctx, kind)
-	if err != nil {
-		return nil, err
-	}
-	return c.request(http.MethodGet, resource, namespace, "").Stream(ctx)
 }
 
 // ApplyOptions says how an object is applied. Conflicts with other field managers are always forced.

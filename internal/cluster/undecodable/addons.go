@@ -2,35 +2,57 @@ package undecodable
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	kjson "sigs.k8s.io/json"
 
 	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/cluster/kube"
 )
 
-// ReadAddons returns what a tolerant client would make of the JSON of a list. That client goes over each object many
-// times, once all have arrived. This decodes each once, as it arrives.
-func ReadAddons(list io.Reader) (addons []*v1alpha1.Addon, err error) {
-	r := &listReader{}
-	r.decoder = kjson.NewDecoderCaseSensitivePreserveInts(io.TeeReader(list, &r.read))
-	err = r.each(func() error {
-		name, err := r.decoder.Token()
-		if err != nil {
+// ListAddons returns what a tolerant client would list of the Addons in a namespace, or in all of them. That client goes
+// over each object many times, once all have arrived. This decodes each once, as it arrives.
+func ListAddons(
+	ctx context.Context, cluster *kube.Client, namespace string, options metav1.ListOptions,
+) (*v1alpha1.AddonList, error) {
+	answer, err := cluster.OpenList(ctx, v1alpha1.GroupVersion.WithKind("Addon"), namespace, options)
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Close()
+	list, err := ReadAddons(answer)
+	if err != nil {
+		return nil, fmt.Errorf("read the list of Addons: %w", err)
+	}
+	return list, nil
+}
+
+// ReadAddons decodes the JSON of a list for ListAddons.
+func ReadAddons(answer io.Reader) (*v1alpha1.AddonList, error) {
+	r, list := &listReader{}, &v1alpha1.AddonList{}
+	r.decoder = kjson.NewDecoderCaseSensitivePreserveInts(io.TeeReader(answer, &r.read))
+	return list, r.each(func() error {
+		switch name, err := r.decoder.Token(); {
+		case err != nil:
 			return err
-		}
-		if name != "items" {
+		case name == "metadata":
+			return r.decoder.Decode(&list.ListMeta)
+		case name != "items":
 			return r.decoder.Decode(&json.RawMessage{})
 		}
 		return r.each(func() error {
 			addon, err := r.addon()
-			addons = append(addons, addon)
+			if err == nil {
+				list.Items = append(list.Items, *addon)
+			}
 			return err
 		})
 	})
-	return addons, err
 }
 
 type listReader struct {

@@ -13,7 +13,7 @@ import (
 
 func addonList(items ...string) string {
 	return `{"apiVersion":"capstan.dev/v1alpha1","items":[` + strings.Join(items, ",\n ") +
-		`],"kind":"AddonList","metadata":{}}`
+		`],"kind":"AddonList","metadata":{"continue":"next","resourceVersion":"7"}}`
 }
 
 func TestReadAddonsGivesWhatATolerantClientDoes(t *testing.T) {
@@ -31,10 +31,10 @@ func TestReadAddonsGivesWhatATolerantClientDoes(t *testing.T) {
 
 	got, err := undecodable.ReadAddons(iotest.HalfReader(strings.NewReader(listing)))
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(got).To(HaveLen(5))
+	g.Expect(got.ListMeta).To(And(Equal(want.ListMeta), HaveField("Continue", "next")))
+	g.Expect(got.Items).To(And(Equal(want.Items), HaveLen(5)))
 	for i, standIn := range []bool{true, false, true, true, false} {
-		g.Expect(*got[i]).To(Equal(want.Items[i]))
-		g.Expect(undecodable.Error(got[i]) != nil).To(Equal(standIn), got[i].Name)
+		g.Expect(undecodable.Error(&got.Items[i]) != nil).To(Equal(standIn), got.Items[i].Name)
 	}
 }
 

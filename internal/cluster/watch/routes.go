@@ -98,12 +98,12 @@ func (r *Routes) index(ctx context.Context, kind schema.GroupKind) (*routeIndex,
 	}
 	r.mu.Unlock()
 
-	switch {
+	switch routes := r.watcher.client.Objects(resource, kind.Kind); {
 	case known:
 	case r.watcher.ctx != nil:
-		go r.stream(kind, resource.GroupVersionResource, index)
+		go r.stream(kind, routes, index)
 	default:
-		if err := r.load(ctx, resource.GroupVersionResource, index); err != nil {
+		if err := r.load(ctx, routes, index); err != nil {
 			return nil, err
 		}
 	}
@@ -120,9 +120,8 @@ func (r *Routes) index(ctx context.Context, kind schema.GroupKind) (*routeIndex,
 	}
 }
 
-func (r *Routes) load(ctx context.Context, resource schema.GroupVersionResource, index *routeIndex) error {
-	options := metav1.ListOptions{LabelSelector: integrationObjects}
-	list, err := r.watcher.client.Dynamic.Resource(resource).List(ctx, options)
+func (r *Routes) load(ctx context.Context, routes kube.Objects, index *routeIndex) error {
+	list, err := routes.List(ctx, metav1.ListOptions{LabelSelector: integrationObjects})
 	if err != nil {
 		return err
 	}
@@ -134,7 +133,7 @@ func (r *Routes) load(ctx context.Context, resource schema.GroupVersionResource,
 }
 
 // stream keeps an index current for as long as its kind is served.
-func (r *Routes) stream(kind schema.GroupKind, resource schema.GroupVersionResource, index *routeIndex) {
+func (r *Routes) stream(kind schema.GroupKind, routes kube.Objects, index *routeIndex) {
 	markListed := sync.OnceFunc(func() { close(index.listed) })
 	listed := map[object.Ref]bool{}
 	dropUnlisted := func(string) {
@@ -149,7 +148,7 @@ func (r *Routes) stream(kind schema.GroupKind, resource schema.GroupVersionResou
 		clear(listed)
 		markListed()
 	}
-	kube.Stream(r.watcher.ctx, r.watcher.client.Dynamic.Resource(resource), kube.Sink{
+	kube.Stream(r.watcher.ctx, routes, kube.Sink{
 		Selector: integrationObjects,
 		Listed:   func(o metav1.Object) { listed[r.receive(index, o, false)] = true },
 		Changed:  func(o metav1.Object, deleted bool) { r.receive(index, o, deleted) },
@@ -166,7 +165,7 @@ func (r *Routes) stream(kind schema.GroupKind, resource schema.GroupVersionResou
 
 // receive indexes a live object, and returns its identity.
 func (r *Routes) receive(index *routeIndex, o metav1.Object, deleted bool) object.Ref {
-	live := o.(*unstructured.Unstructured) //nolint:forcetypeassert // The dynamic client gives nothing else.
+	live := o.(*unstructured.Unstructured) //nolint:forcetypeassert // kube.Objects gives nothing else.
 	marks := live.GetAnnotations()
 	owner := marks[v1alpha1.AnnotationOwner]
 	route := Route{Ref: object.RefOf(live), Orphaned: owner == ""}
