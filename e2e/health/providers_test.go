@@ -109,6 +109,20 @@ var _ = Describe("A swap of Monitoring", func() {
 			And(HaveField("Provider", "victoria-metrics"), HaveField("Health", v1alpha1.HealthUnconfirmed)))))
 	})
 
+	It("judges by a provider's rule as the watch brings each object, and reads none, after a restart either", func() {
+		declare(monitoring, "provider: victoria-metrics, management: External")
+		web := deployScraped("web")
+		scrape := objectOf(web, victoriaAPI, "VMPodScrape")
+
+		mark := env.AwaitIdle()
+		env.Operator.Restart()
+		env.SetStatus(scrape, "updateStatus: failed, reason: bad relabeling")
+		awaitHealth(web, monitoring, v1alpha1.HealthFailed)
+		env.Approve(scrape)
+		awaitHealth(web, monitoring, v1alpha1.HealthHealthy)
+		Expect(env.OperatorRequests(mark).Resource("vmpodscrapes").Verb("get")).To(BeEmpty())
+	})
+
 	It("takes a definition that only adds rules, and deploys nothing for it", func() {
 		definition := harness.Get[v1alpha1.CapabilityProvider](env, "monitoring.prometheus")
 		rules := definition.Spec.Files["health.cue"]

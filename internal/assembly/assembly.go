@@ -7,9 +7,11 @@ import (
 	"errors"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/clock"
 
 	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/cluster/health"
 	"capstan.dev/capstan/internal/cluster/kube"
 	"capstan.dev/capstan/internal/cluster/record"
 	"capstan.dev/capstan/internal/cluster/watch"
@@ -103,9 +105,22 @@ func New(c Config) *Assembly {
 	}
 	if c.ProviderHealth {
 		options.Providers, options.Installers = a.Providers, a.Platform.Installers
+		a.Watcher.JudgeBy(a.likelyRule)
 	}
 	a.Engine = engine.New(options)
 	return a
+}
+
+// likelyRule returns the health rule that most integration objects of a kind are going to be judged by: a provider's own,
+// or else the standard one.
+func (a *Assembly) likelyRule(ctx context.Context, kind schema.GroupKind) health.Rule {
+	standard := health.Standard[kind]
+	for _, state := range a.Platform.List() {
+		if h, err := a.Providers.Health(ctx, state.Target()); err == nil && h.Rules[kind] != standard {
+			return h.Rules[kind]
+		}
+	}
+	return standard
 }
 
 // Load reads both stores once, for a command that only plans.

@@ -20,14 +20,16 @@ type Summary struct {
 	Fingerprint, PodsFingerprint string
 	// Health is as kstatus judges.
 	Health Health
-	// Standard is as the standard rule for its kind judges, and Ruled says that one has. Only Capstan's own objects are
-	// judged so.
-	Standard Health
-	Ruled    bool
+	// Ruled is as a health rule judges, and Rule tells which one has, if any. Only Capstan's own objects are judged so.
+	Ruled Health
+	Rule  RuleID
 	// Reported says that a controller has written the status of a custom object.
 	Reported bool
 	Deleting bool
 }
+
+// RuleID stands for the expressions of a health rule.
+type RuleID unique.Handle[[3]string]
 
 var ownershipMarks = [...]string{
 	v1alpha1.AnnotationOwner, v1alpha1.AnnotationOrphanedBy,

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"strings"
 	"sync"
+	"unique"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
@@ -40,6 +41,11 @@ type Rules map[schema.GroupKind]Rule
 
 // Judges reports whether the rule has expressions to judge by. Otherwise kstatus judges.
 func (r Rule) Judges() bool { return r.Ready != "" }
+
+// ID is the same for rules that judge alike.
+func (r Rule) ID() model.RuleID {
+	return model.RuleID(unique.Make([...]string{r.Ready, r.Failed, r.Message}))
+}
 
 // Silence is the health of an object whose controller has not written its status.
 var Silence = model.Health{State: model.Unconfirmed, Message: "no controller has reported on it"}

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"context"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,16 +33,26 @@ func Summarize(live metav1.Object) model.Summary {
 			s.Health = health.OfHook(u)
 		}
 		s.Reported = object.Custom(u.GroupVersionKind().GroupKind()) && health.Reported(u)
-		rule := health.Standard[u.GroupVersionKind().GroupKind()]
-		if s.Ruled = rule.Judges() && u.GetLabels()[object.LabelManagedBy] == object.ManagedByCapstan; s.Ruled {
-			s.Standard = rule.Judge(u)
-		}
 	}
 	s.Fingerprint = fields.Fingerprint(meta, fields.Manager)
 	if fields.Applied(meta, fields.PodsManager) {
 		s.PodsFingerprint = fields.Fingerprint(meta, fields.PodsManager)
 	}
 	return s
+}
+
+// summarizer returns Summarize for the objects of one kind. It also judges Capstan's own by the kind's health rule,
+// which spares reading each again. The rule is looked up once, so whoever comes with another has to read.
+func (w *Watcher) summarizer(kind schema.GroupKind) func(metav1.Object) model.Summary {
+	rule := sync.OnceValue(func() health.Rule { return w.ruleFor(w.ctx, kind) })
+	return func(live metav1.Object) model.Summary {
+		s := Summarize(live)
+		u, whole := live.(*unstructured.Unstructured)
+		if whole && object.Custom(kind) && u.GetLabels()[object.LabelManagedBy] == object.ManagedByCapstan && rule().Judges() {
+			s.Ruled, s.Rule = rule().Judge(u), rule().ID()
+		}
+		return s
+	}
 }
 
 // Summarized reports whether the Watcher keeps a Summary of an object. Any other has to be followed and read.
@@ -118,12 +129,13 @@ func (w *Watcher) table(ctx context.Context, kind schema.GroupKind) *table[model
 	if t := w.summaries[resource]; t != nil {
 		return t
 	}
+	summarize := w.summarizer(kind)
 	t := newTable(
 		func(o metav1.Object) (model.Key, model.Summary, bool) {
 			if job, whole := o.(*unstructured.Unstructured); whole && kind == object.Job {
 				w.noteEnd(job)
 			}
-			return model.Key{Namespace: o.GetNamespace(), Name: o.GetName()}, Summarize(o), true
+			return model.Key{Namespace: o.GetNamespace(), Name: o.GetName()}, summarize(o), true
 		},
 		func(key model.Key, before, after *model.Summary) {
 			ref := object.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: key.Namespace, Name: key.Name}
@@ -133,7 +145,7 @@ func (w *Watcher) table(ctx context.Context, kind schema.GroupKind) *table[model
 	w.summaries[resource] = t
 	go func() {
 		if health.Judged(kind) {
-			kube.Stream(w.ctx, w.client.Dynamic.Resource(resource), t.sink(managed))
+			kube.Stream(w.ctx, w.client.Objects(found, kind.Kind), t.sink(managed))
 		} else {
 			kube.Stream(w.ctx, w.client.Metadata.Resource(resource), t.sink(managed))
 		}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/internal/cluster/health"
 	"capstan.dev/capstan/internal/cluster/kube"
 	"capstan.dev/capstan/internal/helm"
 	"capstan.dev/capstan/internal/model"
@@ -28,6 +29,7 @@ type Watcher struct {
 	ctx  context.Context //nolint:containedctx // Streams start on demand and outlive the call that starts them.
 	wake func(model.Key)
 
+	ruleFor      func(context.Context, schema.GroupKind) health.Rule
 	onAPIsChange []func()
 	releases     *table[helm.Revision]
 	unmarked     unmarkedPods
@@ -70,11 +72,17 @@ type follower struct {
 func New(client *kube.Client) *Watcher {
 	return &Watcher{
 		client:    client,
+		ruleFor:   func(context.Context, schema.GroupKind) health.Rule { return health.Rule{} },
 		summaries: map[schema.GroupVersionResource]*table[model.Summary]{},
 		signals:   map[schema.GroupVersionResource]*gate{},
 		followers: map[topic]audience{},
 		addons:    map[model.Key]*follower{},
 	}
+}
+
+// JudgeBy says where the health rule of a kind is found. Call it before Start.
+func (w *Watcher) JudgeBy(ruleFor func(context.Context, schema.GroupKind) health.Rule) {
+	w.ruleFor = ruleFor
 }
 
 // OnAPIsChange registers a function that is told when the served APIs may have changed. Register before Start.

@@ -44,8 +44,8 @@ func (o *Observer) judge(
 		return judgement{Health: live.Health}, nil
 	case provided.Silent && custom && !live.Reported:
 		return judgement{Health: health.Silence}, nil
-	case live.Ruled && provided == health.Standard[entry.GroupKind()]:
-		return judgement{Health: o.masked(ctx, live.Standard)}, nil
+	case live.Rule == provided.ID():
+		return judgement{Health: o.masked(ctx, live.Ruled)}, nil
 	}
 	known, found := o.Judgements[entry.Ref]
 	if found && known.provided == provided && !kube.Newer(live.ResourceVersion, known.version) {
