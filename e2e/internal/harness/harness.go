@@ -135,6 +135,9 @@ func (e *Env) start(ctx context.Context, options Options) {
 	if e.deploysOperator() {
 		e.deployOperator()
 	}
+	if options.hasOperator() {
+		e.awaitBuiltinProviders()
+	}
 	started = true
 }
 

@@ -53,9 +53,6 @@ func Suite(options Options) *Env {
 	BeforeSuite(func() {
 		e.start(context.Background(), options)
 		DeferCleanup(e.Stop)
-		if options.hasOperator() {
-			e.awaitBuiltinProviders()
-		}
 	})
 
 	var before []client.Object
