@@ -26,8 +26,10 @@ CAPSTAN := $(CURDIR)/bin/capstan
 # RELEASED is the commit of the last release. The tests upgrade from its binary, where git has that commit.
 RELEASED := 654c471
 RELEASED_CAPSTAN := $(if $(shell git rev-parse --quiet --verify '$(RELEASED)^{commit}' 2>/dev/null),$(CACHE)/capstan-$(RELEASED)/capstan)
+# SLOWEST begin first, so that no core is idle while the last of them ends.
+SLOWEST := $(addprefix ./e2e/,swap resilience installation lifecycle handoff tenancy)
 # PACKAGES and ARGS narrow a run: make test PACKAGES=./e2e/core ARGS='-ginkgo.focus=hooks'
-PACKAGES ?= $(shell go list ./... | grep -v -e /e2e/upstream -e /e2e/node -e /e2e/live)
+PACKAGES ?= $(SLOWEST) $(shell go list ./... | grep -v -e /e2e/upstream -e /e2e/node -e /e2e/live)
 ARGS ?=
 # PARALLEL is how many packages are tested at once. It is more than there are cores, since a suite often waits.
 PARALLEL ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 2)))
