@@ -96,6 +96,14 @@ var _ = Describe("capstan plan for a capability", Ordered, func() {
 			"--delete"),
 	)
 
+	It("takes the name of a kind for the capability as it is in the cluster", func() {
+		Expect(env.Capstan("plan", "logging").OK()).To(Equal("Logging default: no changes\n"))
+		Expect(env.Capstan("plan", "--delete", "Logging")).To(And(HaveField("Code", 2), HaveField("Stdout", And(
+			HavePrefix("Logging default: delete, refused"), ContainSubstring("still required by Addon "+env.Namespace)))))
+		Expect(env.Capstan("plan", "--delete", "RuntimeSecurity").Stderr).To(
+			ContainSubstring("the cluster declares no RuntimeSecurity"))
+	})
+
 	It("has written nothing", func() {
 		Expect(env.Requests(mark).Writes().
 			Resource("addons", "loggings", "capabilityproviders", "secrets", "configmaps", "deployments", "namespaces")).

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"capstan.dev/capstan/apis/v1alpha1"
+	"capstan.dev/capstan/capabilities"
 	"capstan.dev/capstan/internal/cli/operate"
 	"capstan.dev/capstan/internal/cluster/kube"
 	"capstan.dev/capstan/internal/cluster/undecodable"
@@ -98,6 +100,21 @@ func (c *connection) addon(ctx context.Context, name string) (*v1alpha1.Addon, e
 		return nil, fmt.Errorf("namespace %s has no Addon %q; add -n %s, which has one", c.namespace, name, found.Namespace)
 	}
 	return nil, fmt.Errorf("namespace %s has no Addon %q%s", c.namespace, name, phrase.Hint(name, names))
+}
+
+// addonOrKind finds the Addon of that name, or else returns nil and the kind of capability.
+func (c *connection) addonOrKind(ctx context.Context, name string) (*v1alpha1.Addon, capabilities.Kind, error) {
+	addon, err := c.addon(ctx, name)
+	if err == nil || errors.Is(err, operate.ErrNotInstalled) {
+		return addon, capabilities.Kind{}, err
+	}
+	kinds, listErr := c.servedKinds(ctx)
+	for _, kind := range kinds {
+		if strings.EqualFold(name, kind.Kind) || strings.EqualFold(name, kind.Key) {
+			return nil, kind, listErr
+		}
+	}
+	return nil, capabilities.Kind{}, cmp.Or(listErr, err)
 }
 
 // addons lists the Addons of a namespace, or of all if that is "".

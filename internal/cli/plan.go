@@ -14,6 +14,7 @@ import (
 	"capstan.dev/capstan/internal/cli/planner"
 	"capstan.dev/capstan/internal/cli/preview"
 	"capstan.dev/capstan/internal/manifest"
+	"capstan.dev/capstan/internal/platform"
 	"capstan.dev/capstan/internal/worker"
 )
 
@@ -43,7 +44,7 @@ type planOptions struct {
 func newPlanCommand(streams Streams) *cobra.Command {
 	o := &planOptions{}
 	cmd := &cobra.Command{
-		Use:   "plan (-f FILE | ADDON...)",
+		Use:   "plan (-f FILE | ADDON... | KIND...)",
 		Short: "Show what applying or deleting would change in the cluster",
 		Long: `Show what applying manifests would change in the cluster, object by object, with the rule that decides each.
 It takes the steps that the operator takes before its first write, and writes nothing. Secrets are masked.
@@ -60,12 +61,13 @@ A namespace's admin can plan its own Addons. That goes by their Helm releases, a
 Exits 0 if nothing would change, 1 if something would, and 2 for a refusal or an error.`,
 		Example: `  capstan plan -f web.yaml
   capstan plan -f monitoring.yaml
-  capstan plan --delete web -n shop`,
+  capstan plan --delete web -n shop
+  capstan plan --delete Monitoring`,
 		Annotations:       compares(),
 		ValidArgsFunction: o.cluster.completeAddons,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if len(names) == 0 && !o.files.given() {
-				return usageErrorf("give manifests with -f, or the names of Addons")
+				return usageErrorf("give manifests with -f, or the names of Addons or of capabilities' kinds")
 			}
 			if i := slices.IndexFunc(names, namesFile); i >= 0 {
 				return filesByFlag(cmd, names[i:i+1])
@@ -77,7 +79,7 @@ Exits 0 if nothing would change, 1 if something would, and 2 for a refusal or an
 	o.addTo(cmd)
 	o.files.addOptionalTo(cmd)
 	o.output.addTo(cmd)
-	cmd.Flags().BoolVar(&o.delete, "delete", false, "show what deleting the Addons would delete and keep")
+	cmd.Flags().BoolVar(&o.delete, "delete", false, "show what deleting the Addons or capabilities would delete and keep")
 	cmd.Flags().BoolVar(&o.style.Diffs, "diff", true, "show how each object would change")
 	cmd.Flags().BoolVar(&o.style.Unchanged, "all", false, "list unchanged objects too")
 	return cmd
@@ -113,19 +115,39 @@ func (o *planOptions) run(ctx context.Context, streams Streams, names []string) 
 		fmt.Fprintf(streams.ErrOut, "warning: %s\n", planner.TenantWarning)
 	}
 
-	var named []*v1alpha1.Addon
-	for _, name := range names {
-		addon, err := c.addon(ctx, name)
-		if err != nil {
-			return err
-		}
-		named = append(named, addon)
+	named, err := findNamed(ctx, c, names, set)
+	if err != nil {
+		return err
 	}
 	report, err := p.PlanAll(ctx, set, named, o.delete)
 	if err != nil {
 		return err
 	}
 	return o.print(streams, report)
+}
+
+// findNamed returns the Addons that names stand for. It adds each capability among them to set, as it is in the cluster.
+func findNamed(ctx context.Context, c *connection, names []string, set *manifest.Set) ([]*v1alpha1.Addon, error) {
+	var addons []*v1alpha1.Addon
+	for _, name := range names {
+		addon, kind, err := c.addonOrKind(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if addon != nil {
+			addons = append(addons, addon)
+			continue
+		}
+		switch live, err := platform.ReadCapability(ctx, c.typed, kind); {
+		case err != nil:
+			return nil, err
+		case live == nil:
+			return nil, fmt.Errorf("the cluster declares no %s; to plan one, give its manifest with -f", kind.Kind)
+		case preview.DocumentOf(kind, set) == nil:
+			set.Capabilities = append(set.Capabilities, manifest.Capability{Capability: live})
+		}
+	}
+	return addons, nil
 }
 
 func (o *planOptions) print(streams Streams, report planner.Report) error {

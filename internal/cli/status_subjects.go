@@ -3,16 +3,13 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/capabilities"
-	"capstan.dev/capstan/internal/cli/operate"
 	"capstan.dev/capstan/internal/cli/progress"
 	"capstan.dev/capstan/internal/platform"
 )
@@ -29,20 +26,11 @@ func (o *statusOptions) find(ctx context.Context, c *connection, args []string) 
 	if len(args) == 0 {
 		return everything{o, c}, nil
 	}
-	_, err := c.addon(ctx, args[0])
-	if err == nil || errors.Is(err, operate.ErrNotInstalled) {
+	addon, kind, err := c.addonOrKind(ctx, args[0])
+	if addon != nil || err != nil {
 		return oneAddon{o, c, args[0]}, err
 	}
-	kinds, listErr := c.servedKinds(ctx)
-	if listErr != nil {
-		return nil, listErr
-	}
-	for _, kind := range kinds {
-		if strings.EqualFold(args[0], kind.Kind) || strings.EqualFold(args[0], kind.Key) {
-			return oneCapability{o, c, kind}, nil
-		}
-	}
-	return nil, err
+	return oneCapability{o, c, kind}, nil
 }
 
 type everything struct {

@@ -42,7 +42,7 @@ type Addon struct {
 	Addon *v1alpha1.Addon
 }
 
-// Capability is a valid capability of any kind.
+// Capability is a valid capability of any kind. Its Document is nil if it is from a cluster, and not from a file.
 type Capability struct {
 	*Document
 	Capability v1alpha1.Capability
