@@ -117,7 +117,8 @@ func (e *Env) ServeMirror(folder string) {
 	}
 	// A mirror may go without TLS only at a private address.
 	service := Get[corev1.Service](e, strings.Split(e.Registry.Host, ".")[1]+"/charts")
-	e.Operator.Options.Mirror = "oci://" + net.JoinHostPort(service.Spec.ClusterIP, "8080") + "/" + e.Registry.mirror
+	e.options.Operator.Mirror = "oci://" + net.JoinHostPort(service.Spec.ClusterIP, "8080") + "/" + e.Registry.mirror
+	e.Operator.Options = e.options.Operator
 }
 
 // deployOperator applies the Deployment that ships, under the restricted Pod Security level, and waits for its pod.
