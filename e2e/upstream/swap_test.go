@@ -10,6 +10,9 @@ import (
 
 	"capstan.dev/capstan/apis/v1alpha1"
 	"capstan.dev/capstan/e2e/internal/harness"
+	"capstan.dev/capstan/internal/cluster/kube"
+	"capstan.dev/capstan/internal/cluster/record"
+	"capstan.dev/capstan/internal/object"
 )
 
 const fleetSize = 20
@@ -103,7 +106,7 @@ var _ = Describe("The example platform under 20 Addons", Ordered, ContinueOnFail
 		Expect(after.ownedBy(components(other)).names()).To(BeEmpty())
 		Expect(after.ownedBy("").names()).To(ConsistOf(before.ownedBy("").names()))
 		notRevision := func(r liveObject) bool { return !isRevision(r) }
-		Expect(after.without(before).leftovers().where(notRevision).names()).To(BeEmpty())
+		Expect(after.without(before).without(storedRenders()).leftovers().where(notRevision).names()).To(BeEmpty())
 	},
 		Entry("SingleSignOn", v1alpha1.KeySSO),
 		Entry("Routing", v1alpha1.KeyRouting),
@@ -120,4 +123,20 @@ func isOrphan(r liveObject) bool { return r.annotations[v1alpha1.AnnotationOrpha
 func isRevision(r liveObject) bool {
 	name := r.labels[v1alpha1.LabelAddonNamespace] + "/" + r.labels[v1alpha1.LabelAddon]
 	return r.labels["owner"] == "helm" && env.Exists(env.Ref(v1alpha1.GroupVersion.String(), "Addon", name))
+}
+
+// storedRenders returns the Secrets in which Records keep large renders, those for a rollback included.
+func storedRenders() (parts snapshot) {
+	GinkgoHelper()
+	cluster, err := kube.Connect(env.Sandbox.Config)
+	Expect(err).NotTo(HaveOccurred())
+	records := record.NewStore(cluster, harness.OperatorNamespace)
+	Expect(records.Load(env.Ctx)).To(Succeed())
+	for _, r := range records.List() {
+		for _, name := range r.Stored.Parts {
+			ref := object.Ref{Kind: object.Secret.Kind, Namespace: harness.OperatorNamespace, Name: name}
+			parts = append(parts, liveObject{Ref: ref})
+		}
+	}
+	return parts
 }
