@@ -111,8 +111,8 @@ func New(c Config) *Assembly {
 	return a
 }
 
-// likelyRule returns the health rule that most integration objects of a kind are going to be judged by: a provider's own,
-// or else the standard one.
+// likelyRule returns the health rule that most integration objects of a kind are going to be judged by: a
+// provider's own, or else the standard one.
 func (a *Assembly) likelyRule(ctx context.Context, kind schema.GroupKind) health.Rule {
 	standard := health.Standard[kind]
 	for _, state := range a.Platform.List() {

@@ -104,6 +104,10 @@ func (o *planOptions) run(ctx context.Context, streams Streams, names []string) 
 			return err
 		}
 	}
+	named, err := findNamed(ctx, c, names, set)
+	if err != nil {
+		return err
+	}
 	pool := worker.NewPool(worker.Options{})
 	defer pool.Close()
 	p, err := planner.New(ctx, c.operate(pool), o.settings(), set)
@@ -115,10 +119,6 @@ func (o *planOptions) run(ctx context.Context, streams Streams, names []string) 
 		fmt.Fprintf(streams.ErrOut, "warning: %s\n", planner.TenantWarning)
 	}
 
-	named, err := findNamed(ctx, c, names, set)
-	if err != nil {
-		return err
-	}
 	report, err := p.PlanAll(ctx, set, named, o.delete)
 	if err != nil {
 		return err
@@ -126,7 +126,7 @@ func (o *planOptions) run(ctx context.Context, streams Streams, names []string) 
 	return o.print(streams, report)
 }
 
-// findNamed returns the Addons that names stand for. It adds each capability among them to set, as it is in the cluster.
+// findNamed returns the Addons that names stand for. It adds the live capability of each kind among them to set.
 func findNamed(ctx context.Context, c *connection, names []string, set *manifest.Set) ([]*v1alpha1.Addon, error) {
 	var addons []*v1alpha1.Addon
 	for _, name := range names {

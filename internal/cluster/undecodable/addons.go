@@ -15,8 +15,8 @@ import (
 	"capstan.dev/capstan/internal/cluster/kube"
 )
 
-// ListAddons returns what a tolerant client would list of the Addons in a namespace, or in all of them. That client goes
-// over each object many times, once all have arrived. This decodes each once, as it arrives.
+// ListAddons returns what a tolerant client would list of the Addons in a namespace, or in all of them. That client
+// goes over each object many times, once all have arrived. This decodes each once, as it arrives.
 func ListAddons(
 	ctx context.Context, cluster *kube.Client, namespace string, options metav1.ListOptions,
 ) (*v1alpha1.AddonList, error) {

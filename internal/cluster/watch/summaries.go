@@ -48,7 +48,8 @@ func (w *Watcher) summarizer(kind schema.GroupKind) func(metav1.Object) model.Su
 	return func(live metav1.Object) model.Summary {
 		s := Summarize(live)
 		u, whole := live.(*unstructured.Unstructured)
-		if whole && object.Custom(kind) && u.GetLabels()[object.LabelManagedBy] == object.ManagedByCapstan && rule().Judges() {
+		own := whole && object.Custom(kind) && u.GetLabels()[object.LabelManagedBy] == object.ManagedByCapstan
+		if own && rule().Judges() {
 			s.Ruled, s.Rule = rule().Judge(u), rule().ID()
 		}
 		return s
