@@ -242,7 +242,9 @@ func resolveDomainToGateway() {
 	GinkgoHelper()
 	config := harness.Get[corev1.ConfigMap](env, "kube-system/coredns")
 	env.Edit(config, func() {
-		config.Data["Corefile"] += fmt.Sprintf(`
+		// CoreDNS refuses a zone that is there twice, and an earlier part may have added this one.
+		others, _, _ := strings.Cut(config.Data["Corefile"], domain)
+		config.Data["Corefile"] = others + fmt.Sprintf(`
 		%s {
 			template IN A {
 				answer "{{ .Name }} 60 IN A %s"
