@@ -8,17 +8,22 @@ import (
 	"io"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	kjson "sigs.k8s.io/json"
 
 	"capstan.dev/capstan/apis/v1alpha1"
-	"capstan.dev/capstan/internal/cluster/kube"
 )
+
+// Lister is a kube.Client. Validation imports this package, and must not come to import that one.
+type Lister interface {
+	OpenList(context.Context, schema.GroupVersionKind, string, metav1.ListOptions) (io.ReadCloser, error)
+}
 
 // ListAddons returns what a tolerant client would list of the Addons in a namespace, or in all of them. That client
 // goes over each object many times, once all have arrived. This decodes each once, as it arrives.
 func ListAddons(
-	ctx context.Context, cluster *kube.Client, namespace string, options metav1.ListOptions,
+	ctx context.Context, cluster Lister, namespace string, options metav1.ListOptions,
 ) (*v1alpha1.AddonList, error) {
 	answer, err := cluster.OpenList(ctx, v1alpha1.GroupVersion.WithKind("Addon"), namespace, options)
 	if err != nil {
